@@ -1,0 +1,59 @@
+"""All-pairs GULP beside Proposition 1 computed for each pair.
+
+The baseline is float64 NumPy with each model's inverse cached, on all of BLAS's
+threads. It is timed on the first models and their pairs, and scaled up to all.
+Ours is `fit_transform` on raw arrays with `n_jobs=-1`, validation included.
+"""
+
+import argparse
+from itertools import combinations
+
+import numpy as np
+from workload import LAM, baseline_pair, baseline_prepare, median_seconds, relu_models
+
+from sklearn_repsim import GULPDistance, PairwiseRepresentationDistance
+
+SIZES = [(48, 2000, 384), (60, 3857, 768)]
+SAMPLED_MODELS = 10
+
+
+def measure(n_models, n_rows, width, repeats):
+    double = relu_models(n_models, n_rows, width)
+    single = [X.astype(np.float32) for X in double]
+    sample = double[:SAMPLED_MODELS]
+    prepared = [baseline_prepare(X) for X in sample]
+    pairs = list(combinations(prepared, 2))
+    pairwise = PairwiseRepresentationDistance(GULPDistance(LAM), n_jobs=-1)
+
+    out = {}
+    preparing, comparing, *ours = median_seconds(
+        [
+            lambda: [baseline_prepare(X) for X in sample],
+            lambda: out.update(baseline=[baseline_pair(*pair) for pair in pairs]),
+            lambda: out.update(float64=pairwise.fit_transform(double)),
+            lambda: out.update(float32=pairwise.fit_transform(single)),
+        ],
+        repeats,
+    )
+    baseline = preparing * n_models / len(sample)
+    baseline += comparing * n_models * (n_models - 1) / 2 / len(pairs)
+
+    print(f"{n_models} × {n_rows} × {width}: baseline {baseline:.1f} s")
+    for dtype, seconds in zip(["float64", "float32"], ours, strict=True):
+        found = out[dtype][np.triu_indices(len(sample), 1)]
+        error = np.abs(found / out["baseline"] - 1).max()
+        print(
+            f"  {dtype}: {seconds:5.2f} s, {baseline / seconds:4.1f}× faster, "
+            f"worst relative error {error:.0e}"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--size", type=int, nargs=3, metavar=("MODELS", "ROWS", "WIDTH")
+    )
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    for size in [arguments.size] if arguments.size else SIZES:
+        measure(*size, arguments.repeats)

@@ -1,0 +1,46 @@
+"""One GULP distance beside plain NumPy, and a path of 16 λ beside one λ.
+
+Every time starts from raw arrays, and ours include validation.
+"""
+
+import numpy as np
+from workload import LAM, baseline_pair, baseline_prepare, median_seconds, relu_models
+
+from sklearn_repsim import GULPDistance
+
+SIZES = [
+    (1797, 32),
+    (50_000, 64),
+    (20_000, 256),
+    (2000, 384),
+    (3857, 768),
+    (1000, 2048),
+]
+LAMS = np.logspace(-6, 1, 16)
+
+
+def measure(n_rows, width):
+    X, Y = relu_models(2, n_rows, width)
+    X32, Y32 = X.astype(np.float32), Y.astype(np.float32)
+    plain, double, single, path = median_seconds(
+        [
+            lambda: baseline_pair(baseline_prepare(X), baseline_prepare(Y)),
+            lambda: GULPDistance(LAM).fit(X).distance(Y),
+            lambda: GULPDistance(LAM).fit(X32).distance(Y32),
+            lambda: GULPDistance(LAM).fit(X).path(Y, LAMS),
+        ],
+        repeats=15,
+    )
+    print(
+        f"{n_rows:>6} × {width:<4} {1000 * plain:8.1f} ms {double / plain:10.2f} "
+        f"{single / plain:10.2f} {path / double:12.2f}"
+    )
+
+
+if __name__ == "__main__":
+    print("  rows × width     NumPy  f64/NumPy  f32/NumPy   path/one λ")
+    for size in SIZES:
+        measure(*size)
+    X, Y = relu_models(2, 60, 40_000)
+    (seconds,) = median_seconds([lambda: GULPDistance(LAM).fit(X).distance(Y)], 15)
+    print(f"    60 × 40000: {1000 * seconds:.0f} ms")

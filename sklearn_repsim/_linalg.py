@@ -1,0 +1,88 @@
+"""Blocked matrix products.
+
+Everything here goes through NumPy. SciPy has the triangular routines, but it holds
+the GIL while they run, and its second BLAS pool competes with NumPy's.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_TRIANGULAR_BLOCK = 128
+_FLOAT32_ROWS = 4096
+
+
+def even_slices(length: int, largest: int) -> list[slice]:
+    """The fewest slices, of nearly equal size, that cover ``range(length)``."""
+    count = -(-length // max(1, largest))
+    edges = [length * i // count for i in range(count + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def upper_tiles(length: int, side: int) -> list[tuple[slice, slice]]:
+    """Rows and columns of the tiles on and above the diagonal of a square matrix."""
+    slices = even_slices(length, side)
+    return [(rows, columns) for i, rows in enumerate(slices) for columns in slices[i:]]
+
+
+def row_squares(a: Array) -> Array:
+    """The squared norm of each row."""
+    return np.vecdot(a, a)
+
+
+def sum_of_squares(a: Array) -> float:
+    """The squared Frobenius norm, summed over rows in float64."""
+    if a.dtype == np.float64:
+        return float(np.vdot(a, a))
+    return float(row_squares(a).sum(dtype=np.float64))
+
+
+def cross_product(a: Array, b: Array) -> Array:
+    """``a.T @ b`` in float64, with a rounding error that does not grow with rows."""
+    if np.result_type(a, b) == np.float64:
+        return a.T @ b
+    total = np.zeros((a.shape[1], b.shape[1]))
+    for rows in even_slices(len(a), _FLOAT32_ROWS):
+        total += a[rows].T @ b[rows]
+    return total
+
+
+def times_upper(a: Array, upper: Array) -> Array:
+    """``a @ upper`` for an upper triangular matrix, skipping most of its zeros."""
+    upper = upper.astype(a.dtype, copy=False)
+    out = np.empty(a.shape, a.dtype)
+    for columns in even_slices(len(upper), _TRIANGULAR_BLOCK):
+        stop = columns.stop
+        np.matmul(a[:, :stop], upper[:stop, columns], out=out[:, columns])
+    return out
+
+
+def inverse_cholesky(matrix: Array) -> Array:
+    """The upper triangular T with ``T @ T.T`` the inverse of a positive matrix."""
+    size = len(matrix)
+    if size <= _TRIANGULAR_BLOCK // 2:
+        return np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+    # Halving turns nearly all of the work into matrix products.
+    half = size // 2
+    first = inverse_cholesky(matrix[:half, :half])
+    coupling = times_upper(matrix[half:, :half], first)
+    second = inverse_cholesky(matrix[half:, half:] - coupling @ coupling.T)
+    out = np.zeros_like(matrix)
+    out[:half, :half] = first
+    out[half:, half:] = second
+    out[:half, half:] = times_upper(-first @ coupling.T, second)
+    return out
+
+
+def joint_coordinates(a: Array, b: Array) -> tuple[Array, Array]:
+    """The columns of `a` and `b` in one orthonormal basis of their joint span."""
+    width = a.shape[1] + b.shape[1]
+    triangle = np.empty((0, width))
+    for rows in even_slices(len(a), max(4 * width, 4096)):
+        stacked = np.block([[triangle], [a[rows], b[rows]]])
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+    return triangle[:, : a.shape[1]], triangle[:, a.shape[1] :]

@@ -1,0 +1,229 @@
+"""What all-pairs transformers share: collections in, a labelled matrix out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from operator import methodcaller
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._linalg import Array
+from ._parallel import Workers
+from ._validation import check_integer
+from .base import BaseDistance, check_metric
+
+
+class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
+    """The matrix of a metric's distances. Its inputs arrive as (label, input) pairs."""
+
+    def __init__(
+        self, metric: Any = None, *, n_jobs: int | None = None, verbose: int = 0
+    ) -> None:
+        self.metric = metric
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @abstractmethod
+    def _default_metric(self) -> BaseDistance:
+        """The metric that ``metric=None`` stands for."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters of this estimator and of its metric.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameters. Any ``metric__<name>`` creates the default metric if `metric`
+            is None.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        nested = any(key.startswith("metric__") for key in params)
+        if nested and params.get("metric", self.metric) is None:
+            params["metric"] = self._default_metric()
+        return super().set_params(**params)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the output's columns: `names_`, as strings.
+
+        Parameters
+        ----------
+        input_features : None
+            Must be None, since the input has no columns of its own.
+
+        Returns
+        -------
+        names : ndarray of str objects
+            One name for each fitted input.
+        """
+        check_is_fitted(self)
+        if input_features is not None:
+            raise ValueError(
+                "input_features must be None: the output is named after the keys of "
+                "the dict, or the index of the Series, that was given to fit."
+            )
+        return np.array([str(name) for name in self.names_], dtype=object)
+
+    def fit_transform(self, X: list[tuple[Any, Any]], y: Any = None) -> Array:
+        metric, workers = self._settings()
+        inputs = _read_all(metric, X, "X")
+        everything = np.arange(len(inputs))
+        matrix = _matrix(metric, inputs, everything, everything, workers)
+        # Only now, so that the copies and the prepared inputs never exist together.
+        self._store(metric, X, inputs, workers)
+        return matrix
+
+    def transform(self, X: list[tuple[Any, Any]]) -> Array:
+        check_is_fitted(self)
+        inputs = self._inputs + _read_all(self.metric_, X, "the new X")
+        fitted, new = np.split(np.arange(len(inputs)), [len(self._inputs)])
+        return _matrix(self.metric_, inputs, fitted, new, self._workers())
+
+    def _fit(self, X: list[tuple[Any, Any]]) -> None:
+        metric, workers = self._settings()
+        inputs = _read_all(metric, X, "X")
+        metric._check_comparable(inputs)
+        self._store(metric, X, inputs, workers)
+
+    def _settings(self) -> tuple[BaseDistance, Workers]:
+        metric = self._default_metric() if self.metric is None else self.metric
+        check_metric(metric)
+        return clone(metric), self._workers()
+
+    def _workers(self) -> Workers:
+        if self.n_jobs is not None:
+            check_integer(self.n_jobs, "n_jobs", "other than 0, or None", bool)
+        if not isinstance(self.verbose, bool):
+            check_integer(self.verbose, "verbose", "≥ 0, or a bool", lambda v: v >= 0)
+        return Workers(effective_n_jobs(self.n_jobs), bool(self.verbose))
+
+    def _store(
+        self,
+        metric: BaseDistance,
+        X: list[tuple[Any, Any]],
+        inputs: list[Any],
+        workers: Workers,
+    ) -> None:
+        stored = Workers(workers.n_jobs).map(methodcaller("stored"), inputs, "Copying")
+        names = np.fromiter((label for label, _ in X), dtype=object, count=len(X))
+        self.metric_, self.names_, self._inputs = metric, names, stored
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.dict = True
+        return tags
+
+
+class _LabelledRows:
+    """Label the rows of the frame that `set_output` makes.
+
+    scikit-learn wraps the methods of every TransformerMixin and labels columns only.
+    This class is not one, so its methods run outside that wrapper.
+    """
+
+    def fit(self: Any, X: Any, y: Any = None) -> Any:
+        """Check and keep the inputs that `transform` will measure distances from.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            The inputs. A dict's keys or a Series' index label them.
+        y : None
+            Accepted so that a pipeline can pass it to later steps.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._fit(_labelled(X))
+        return self
+
+    def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
+        """Keep the inputs, and return the distances between all of them.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            The inputs. A dict's keys or a Series' index label them.
+        y : None
+            Accepted so that a pipeline can pass it to later steps.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_inputs, n_inputs)
+            Entry (i, j) is ``metric.fit(X[j]).distance(X[i])``.
+        """
+        items = _labelled(X)
+        return _label_rows(super().fit_transform(items), X, items)  # type: ignore[misc]
+
+    def transform(self: Any, X: Any) -> Any:
+        """The distances from the fitted inputs to new ones.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            The new inputs.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_new, n_fitted)
+            Entry (i, j) is ``metric.fit(fitted[j]).distance(X[i])``.
+        """
+        items = _labelled(X)
+        return _label_rows(super().transform(items), X, items)  # type: ignore[misc]
+
+
+class BasePairwiseDistance(_LabelledRows, _DistanceMatrix):
+    """A transformer whose samples are whole inputs of a metric."""
+
+
+def _labelled(X: Any) -> list[tuple[Any, Any]]:
+    """The members of a collection, each with its label or position."""
+    if isinstance(X, Mapping) or nw.dependencies.is_pandas_like_series(X):
+        items = list(X.items())
+    elif len(getattr(X, "shape", ())) == 2:
+        raise ValueError(
+            f"X is a single table of shape {tuple(X.shape)}, and a collection of them "
+            "is needed. Pass a list or a dict, such as [X] or {'name': X}."
+        )
+    elif isinstance(X, Iterable) and not isinstance(X, str | bytes):
+        items = list(enumerate(X))
+    else:
+        raise TypeError(
+            "X must be a list, tuple, dict, Series or 3-D array of the inputs to "
+            f"compare, got {type(X).__name__}."
+        )
+    if not items:
+        raise ValueError("X is empty. Pass at least one input to compare.")
+    return items
+
+
+def _read_all(
+    metric: BaseDistance, items: list[tuple[Any, Any]], name: str
+) -> list[Any]:
+    return [metric._read(item, f"{name}[{label!r}]") for label, item in items]
+
+
+def _matrix(
+    metric: BaseDistance, inputs: list[Any], fitted: Array, new: Array, workers: Workers
+) -> Array:
+    pairs = np.stack(np.meshgrid(fitted, new), axis=-1).reshape(-1, 2)
+    return metric._distances(inputs, pairs, workers).reshape(len(new), len(fitted))
+
+
+def _label_rows(matrix: Any, X: Any, items: list[tuple[Any, Any]]) -> Any:
+    if nw.dependencies.is_pandas_like_dataframe(matrix):
+        is_series = nw.dependencies.is_pandas_like_series(X)
+        matrix.index = X.index if is_series else [str(label) for label, _ in items]
+    return matrix

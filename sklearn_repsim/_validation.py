@@ -1,0 +1,139 @@
+"""Checks of arguments and arrays, with errors that say what to do."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from array_api_compat import array_namespace, is_torch_array
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+
+def check_number(
+    value: Any, name: str, allowed: str, accept: Callable[[Any], bool]
+) -> None:
+    """Refuse anything but a finite number for which `accept` holds."""
+    message = f"{name} must be a finite number {allowed}, got {value!r}."
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(message)
+    if not (np.isfinite(float(value)) and accept(value)):
+        raise ValueError(message)
+
+
+def check_integer(
+    value: Any, name: str, allowed: str, accept: Callable[[Any], bool]
+) -> None:
+    """Refuse anything but an integer for which `accept` holds."""
+    message = f"{name} must be an integer {allowed}, got {value!r}."
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(message)
+    if not accept(value):
+        raise ValueError(message)
+
+
+def check_flag(value: Any, name: str) -> None:
+    """Refuse anything but True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
+    """Refuse anything but one of the choices."""
+    if not (isinstance(value, str) and value in choices):
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
+
+
+def from_tensor(X: Any) -> Any:
+    """A torch tensor as a NumPy array, and any other input as it is."""
+    if not is_torch_array(X):
+        return X
+    if X.is_floating_point() and X.element_size() < 4:
+        X = X.float()  # NumPy has no bfloat16
+    return X.detach().to_dense().numpy(force=True)
+
+
+def rounding_unit(X: Any, converted: Any) -> float:
+    """The relative precision in which `X` arrived, before it was converted."""
+    if is_torch_array(X) and X.is_floating_point():
+        return float(array_namespace(X).finfo(X.dtype).eps)
+    is_float = converted.dtype.kind == "f"
+    return float(np.finfo(converted.dtype if is_float else np.float64).eps)
+
+
+def as_numbers(X: Any, name: str) -> Any:
+    """`X` as a real NumPy array of any shape, or a CSR array, copied only if need be.
+
+    The values are not checked for NaN.
+    """
+    X = from_tensor(X)
+    if X is None:
+        raise TypeError(f"{name} must be an array of numbers, got None.")
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
+    if type(X) is np.ndarray and X.dtype.char in "efd" and X.size:
+        return X
+    try:
+        X = check_array(
+            X,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            ensure_2d=False,
+            allow_nd=True,
+        )
+        if X.dtype.kind in "mM":
+            raise ValueError("it holds dates or durations.")
+        if X.dtype.kind not in "biuf" or X.dtype.itemsize > 8:
+            X = X.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be a non-empty array of numbers: {error}") from error
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def check_finite(values: Any, name: str) -> None:
+    """Refuse NaN and infinity, and say where the first one is."""
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        rows = entries.row[~np.isfinite(entries.data)]
+    else:
+        rows = np.nonzero(~np.isfinite(values))[0]
+    if len(rows):
+        raise ValueError(
+            f"{name} contains NaN or infinity, first in row {rows[0]}. Impute these "
+            "values, or drop their rows from every input."
+        )
+
+
+def row_labels(X: Any) -> NDArray[Any] | None:
+    """A copy of the index of a pandas object, or None for any other input."""
+    if not (
+        nw.dependencies.is_pandas_like_dataframe(X)
+        or nw.dependencies.is_pandas_like_series(X)
+    ):
+        return None
+    labels = np.array(X.index)
+    # As text, tuples and missing labels compare like any other.
+    return labels if labels.dtype.kind in "iufM" else np.array(list(map(str, labels)))
+
+
+def check_same_labels(
+    first: NDArray[Any] | None, second: NDArray[Any] | None, names: tuple[str, str]
+) -> None:
+    """Refuse two indexes of one length that do not name the same rows in order."""
+    if first is None or second is None or len(first) != len(second):
+        return
+    if ("U" in first.dtype.str) != ("U" in second.dtype.str):
+        first, second = first.astype(str), second.astype(str)
+    differ = (first != second) & ((first == first) | (second == second))
+    if differ.any():
+        row = differ.argmax()
+        raise ValueError(
+            f"{names[0]} and {names[1]} have different indexes: row {row} is labelled "
+            f"{first[row]} in one and {second[row]} in the other. Rows are paired by "
+            "position, so put them in one order with `.loc[other.index]`, or pass "
+            "`.to_numpy()` if they already are."
+        )

@@ -1,0 +1,71 @@
+"""The protocol that every distance follows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from ._linalg import Array
+from ._parallel import Workers
+
+__all__: list[str] = []
+
+
+class BaseDistance(BaseEstimator, ABC):
+    """An estimator with ``fit(X).distance(Y)`` and ``fit(X).score(Y)``.
+
+    The private methods are all that meta-estimators may assume of a metric.
+    """
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep `X` as the side that later inputs are compared with."""
+
+    @abstractmethod
+    def distance(self, Y: Any) -> float:
+        """The distance from the fitted input to `Y`."""
+
+    @abstractmethod
+    def score(self, X: Any, y: Any = None) -> float:
+        """A value that is larger for a better match."""
+
+    @abstractmethod
+    def _check_params(self) -> None:
+        """Refuse bad constructor arguments."""
+
+    @abstractmethod
+    def _read(self, X: Any, name: str) -> Any:
+        """Validate one input, which errors will call `name`.
+
+        The result is a dataclass with a `labels` field for its rows, and a `stored()`
+        method that detaches it from the caller's memory.
+        """
+
+    @abstractmethod
+    def _check_comparable(self, inputs: Sequence[Any]) -> None:
+        """Refuse results of `_read` that cannot be compared with each other."""
+
+    @abstractmethod
+    def _distances(
+        self, inputs: Sequence[Any], pairs: Array, workers: Workers
+    ) -> Array:
+        """For each row (i, j) of `pairs`, the distance from input i, fitted, to j."""
+
+    @abstractmethod
+    def _distance_between(self, X: Any, y: Any) -> float:
+        """The distance between held-out rows `X` and `y`, by the fitted settings."""
+
+    def _has_probe(self) -> bool:
+        """Whether ``score(X, y)`` judges a prediction of `y`, and not a distance."""
+        return False
+
+
+def check_metric(metric: Any) -> None:
+    """Refuse a `metric` argument that is not a well-configured distance."""
+    if not isinstance(metric, BaseDistance):
+        raise TypeError(
+            "metric must be an instance of a distance from sklearn_repsim, such as "
+            f"GULPDistance() or CKADistance(); got {metric!r}."
+        )
+    metric._check_params()

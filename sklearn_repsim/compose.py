@@ -1,0 +1,180 @@
+"""A distance with a preprocessing step."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ._linalg import Array
+from ._parallel import Workers
+from ._validation import check_same_labels, from_tensor, row_labels
+from .base import BaseDistance, check_metric
+
+__all__ = ["PreprocessedDistance"]
+
+
+class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
+    """A distance between representations that are each preprocessed first.
+
+    Every representation gets its own clone of `transformer`, fitted on itself. A
+    :class:`~sklearn.pipeline.Pipeline` would send the second one through the
+    transformer fitted on the first, whose units are unrelated.
+
+    Parameters
+    ----------
+    metric : estimator
+        The distance between the transformed representations.
+    transformer : estimator
+        A scikit-learn transformer or pipeline that keeps the rows in order.
+
+    Attributes
+    ----------
+    metric_ : estimator
+        A clone of `metric`, fitted on the transformed `X`.
+    transformer_ : estimator
+        A clone of `transformer`, fitted on `X`.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.decomposition import PCA
+    >>> from sklearn_repsim import CCADistance, PreprocessedDistance
+    >>> pixels = load_digits().data
+    >>> metric = PreprocessedDistance(CCADistance(), PCA(5))
+    >>> round(metric.fit(pixels[:, :24]).distance(pixels[:, 24:]), 2)
+    0.71
+    """
+
+    def __init__(self, metric: Any, transformer: Any) -> None:
+        self.metric = metric
+        self.transformer = transformer
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer on `X`, and the metric on its output.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Any input that `transformer` takes.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            A target for the metric's probe and for a supervised transformer. It is
+            not preprocessed.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._check_params()
+        labels = row_labels(X)
+        check_same_labels(labels, row_labels(y), ("X", "y"))
+        transformer, transformed = _fit_own(self.transformer, X, y, "X")
+        metric = clone(self.metric).fit(transformed, y)
+        validate_data(self, from_tensor(X), skip_check_array=True)
+        self.transformer_, self.metric_ = transformer, metric
+        self._labels, self._target = labels, deepcopy(from_tensor(y))
+        return self
+
+    def distance(self, Y: Any) -> float:
+        """The distance to `Y`, after a new clone of the transformer is fitted on it.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, ...)
+            Another representation of the inputs seen in `fit`, in the same order.
+
+        Returns
+        -------
+        distance : float
+            The distance, in the units of `metric`.
+        """
+        check_is_fitted(self)
+        check_same_labels(self._labels, row_labels(Y), ("X", "Y"))
+        _, transformed = _fit_own(self.transformer_, Y, self._target, "Y")
+        return self.metric_.distance(transformed)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the distance or, given `y`, the metric's score on held-out rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Without `y`, the other representation. With `y`, held-out rows of the
+            fitted one.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            The probe's target if the metric has a probe, and otherwise the other
+            representation of the held-out rows.
+
+        Returns
+        -------
+        score : float
+            As ``metric.score``: larger is better.
+        """
+        check_is_fitted(self)
+        if y is None:
+            return -self.distance(X)
+        validate_data(self, from_tensor(X), skip_check_array=True, reset=False)
+        if not self._has_probe():
+            return -self._distance_between(X, y)
+        check_same_labels(row_labels(X), row_labels(y), ("X", "y"))
+        return self.metric_.score(self.transformer_.transform(from_tensor(X)), y)
+
+    def _distance_between(self, X: Any, y: Any) -> float:
+        check_is_fitted(self)
+        check_same_labels(row_labels(X), row_labels(y), ("X", "y"))
+        # Both sides are refitted on these rows, so that a copy is at distance 0.
+        _, X = _fit_own(self.transformer_, X, None, "X")
+        if np.asarray(from_tensor(y)).ndim != 1:
+            _, y = _fit_own(self.transformer_, y, None, "y")
+        return self.metric_._distance_between(X, y)
+
+    def _check_params(self) -> None:
+        check_metric(self.metric)
+        if isinstance(self.transformer, type) or not hasattr(
+            self.transformer, "fit_transform"
+        ):
+            raise TypeError(
+                "transformer must be a scikit-learn transformer instance, such as "
+                f"PCA(50); got {self.transformer!r}. Wrap a plain function in "
+                "sklearn.preprocessing.FunctionTransformer."
+            )
+
+    def _read(self, X: Any, name: str) -> Any:
+        _, transformed = _fit_own(self.transformer, X, None, name)
+        return replace(self.metric._read(transformed, name), labels=row_labels(X))
+
+    def _check_comparable(self, inputs: Sequence[Any]) -> None:
+        self.metric._check_comparable(inputs)
+
+    def _distances(
+        self, inputs: Sequence[Any], pairs: Array, workers: Workers
+    ) -> Array:
+        return self.metric._distances(inputs, pairs, workers)
+
+    def _has_probe(self) -> bool:
+        return self.metric_._has_probe()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self.transformer).input_tags.sparse
+        tags.target_tags.required = get_tags(self.metric).target_tags.required
+        return tags
+
+
+def _fit_own(transformer: Any, X: Any, y: Any, name: str) -> tuple[Any, Any]:
+    """A clone of `transformer` fitted on `X`, and its output."""
+    transformer = clone(transformer)
+    try:
+        return transformer, transformer.fit_transform(from_tensor(X), from_tensor(y))
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"The transformer failed on {name}: {error}") from error

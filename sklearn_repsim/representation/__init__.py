@@ -1,0 +1,27 @@
+"""Distances between two representations of the same inputs."""
+
+from ._cca import CCADistance
+from ._cka import CKADistance
+from ._gulp import GULPDistance
+from ._gulp_cv import GULPDistanceCV
+from ._kernel_gulp import KernelGULPDistance
+from ._neighbors import MutualNeighborsDistance
+from ._pairwise import PairwiseRepresentationDistance
+from ._procrustes import ProcrustesDistance
+from ._pwcca import PWCCADistance
+from ._rsa import RSADistance
+from ._svcca import SVCCADistance
+
+__all__ = [
+    "CCADistance",
+    "CKADistance",
+    "GULPDistance",
+    "GULPDistanceCV",
+    "KernelGULPDistance",
+    "MutualNeighborsDistance",
+    "PWCCADistance",
+    "PairwiseRepresentationDistance",
+    "ProcrustesDistance",
+    "RSADistance",
+    "SVCCADistance",
+]

@@ -1,0 +1,233 @@
+"""What all distances between representations share."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._linalg import Array
+from .._panels import compare_in_panels
+from .._parallel import Workers
+from ..base import BaseDistance
+from ._input import Representation, check_paired, read_matrix, read_representation
+
+ONE_PAIR = np.array([[0, 1]])
+
+
+class RepresentationDistance(BaseDistance):
+    """A distance between two representations of the same inputs.
+
+    A subclass gives `_prepare`, which runs once for each representation, and
+    `_compare`, which runs for each pair.
+    """
+
+    _symmetric = True
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep a copy of the representation that others will be compared with.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            One row of activations for each input. A memory map is kept by reference.
+        y : None
+            Accepted so that searches can pass the other representation to `score`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        reference = self._read_reference(X)
+        metric = clone(self)
+        metric._prepared(reference)
+        return self._commit(X, metric, reference)
+
+    def distance(self, Y: Any) -> float:
+        """The distance from the fitted representation to another.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, n_other_features)
+            Another representation of the inputs seen in `fit`, in the same order.
+
+        Returns
+        -------
+        distance : float
+            Never negative; larger is further apart.
+        """
+        other = self._read_other(Y)
+        return self._metric._one_distance(self._reference, other)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the distance, since scikit-learn maximises scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Without `y`, the other representation, as for `distance`. With `y`, any
+            rows of the fitted representation.
+        y : array-like of shape (n_samples, n_other_features), default=None
+            The other representation of the rows in `X`.
+
+        Returns
+        -------
+        score : float
+            Minus ``distance(X)``, or minus the distance between `X` and `y`.
+        """
+        if y is None:
+            return -self.distance(X)
+        self._read_rows(X)
+        return -self._distance_between(X, y)
+
+    @abstractmethod
+    def _prepare(self, data: Representation) -> Any:
+        """All the work that one representation needs alone."""
+
+    def _compare(self, fitted: Any, other: Any) -> float:
+        """The distance between two results of `_prepare`."""
+        raise NotImplementedError("Define _compare, or override _compare_many.")
+
+    def _allows_float32(self) -> bool:
+        """Whether `_prepare` may be asked for float32, when all inputs come in it."""
+        return False
+
+    def _prepared_size(self, data: Representation) -> float:
+        """The bytes that a result of `_prepare` holds."""
+        return 8 * data.n_rows * min(data.n_rows, data.width)
+
+    def _compact(self, prepared: Any, data: Representation) -> Any:
+        """A result of `_prepare`, in the form that suits many comparisons."""
+        return prepared
+
+    def _compare_many(
+        self,
+        inputs: list[Representation],
+        prepared: list[Any],
+        pairs: Array,
+        workers: Workers,
+    ) -> Array:
+        """The distances of many pairs. NaN asks for a pair again in float64."""
+        tasks = [(prepared[i], prepared[j]) for i, j in pairs]
+        return np.array(workers.map(lambda task: self._compare(*task), tasks, "Pairs"))
+
+    def _check_params(self) -> None:
+        pass
+
+    def _read(self, X: Any, name: str) -> Representation:
+        return read_representation(X, name)
+
+    def _check_comparable(self, inputs: Sequence[Representation]) -> None:
+        check_paired(inputs, type(self).__name__)
+
+    def _distances(
+        self, inputs: Sequence[Representation], pairs: Array, workers: Workers
+    ) -> Array:
+        self._check_comparable(inputs)
+        pairs = _first_equal(inputs)[pairs]
+        if self._symmetric:
+            pairs.sort(axis=1)
+        codes, inverse = np.unique(pairs @ [len(inputs), 1], return_inverse=True)
+        pairs = np.column_stack(np.divmod(codes, len(inputs)))
+
+        distances = np.where(pairs[:, 0] == pairs[:, 1], 0.0, np.nan)
+        # One copy of the inputs, and the half of the working memory that tiles leave.
+        budget = workers.working_memory / 2 + sum(
+            data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in inputs
+        )
+        is_single = self._allows_float32() and all(
+            data.dtype == np.float32 for data in inputs
+        )
+        for dtype in (np.float32, np.float64) if is_single else (np.float64,):
+            pending = np.isnan(distances)
+            if pending.any():
+                typed = [replace(data, dtype=dtype) for data in inputs]
+                distances[pending] = self._sweep(typed, pairs[pending], budget, workers)
+        return distances[inverse]
+
+    def _sweep(
+        self,
+        inputs: list[Representation],
+        pairs: Array,
+        budget: float,
+        workers: Workers,
+    ) -> Array:
+        def prepare_one(number: int) -> Any:
+            prepared = self._prepared(inputs[number])
+            if len(pairs) == 1:
+                return prepared
+            return self._compact(prepared, inputs[number])
+
+        def prepare(numbers: Array) -> list[Any]:
+            return workers.map(prepare_one, list(numbers), "Preparing")
+
+        def compare(numbers: Array, prepared: list[Any], local: Array) -> Array:
+            chosen = [inputs[number] for number in numbers]
+            return self._compare_many(chosen, prepared, local, workers)
+
+        sizes = [self._prepared_size(data) for data in inputs]
+        return compare_in_panels(pairs, sizes, budget, prepare, compare)
+
+    def _prepared(self, data: Representation) -> Any:
+        if not self._allows_float32():
+            data = replace(data, dtype=np.float64)
+        return data.cached(data.dtype, lambda: self._prepare(data))
+
+    def _one_distance(self, first: Representation, second: Representation) -> float:
+        return float(self._distances([first, second], ONE_PAIR, Workers())[0])
+
+    def _distance_between(self, X: Any, y: Any) -> float:
+        check_is_fitted(self)
+        return self._metric._one_distance(
+            read_representation(X, "X"), read_representation(y, "y", allow_1d=True)
+        )
+
+    def _read_reference(self, X: Any) -> Representation:
+        self._check_params()
+        return replace(read_representation(X, "X").stored(), memo={})
+
+    def _read_other(self, Y: Any) -> Representation:
+        check_is_fitted(self)
+        other = read_representation(Y, "Y")
+        self._check_comparable([self._reference, other])
+        return other
+
+    def _read_rows(self, X: Any) -> Any:
+        """Rows with the fitted columns, not yet checked for NaN."""
+        check_is_fitted(self)
+        values = read_matrix(X, "X")
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return values
+
+    def _commit(self, X: Any, metric: Any, reference: Representation) -> Self:
+        """Store a fit. Nothing is stored before, so a failed `fit` changes nothing.
+
+        `metric` is an unfitted twin, which `set_params` cannot put out of step with
+        what was prepared.
+        """
+        validate_data(self, X, skip_check_array=True)
+        self._metric, self._reference = metric, reference
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _first_equal(inputs: Sequence[Representation]) -> Array:
+    """For each input, the position of the first with exactly its values."""
+    seen: dict[Hashable, list[int]] = {}
+    firsts = []
+    for position, data in enumerate(inputs):
+        alike = seen.setdefault(data.fingerprint(), [])
+        first = next((i for i in alike if inputs[i].equals(data)), position)
+        if first == position:
+            alike.append(position)
+        firsts.append(first)
+    return np.array(firsts)

@@ -1,0 +1,44 @@
+"""What the three kinds of canonical correlation analysis share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._linalg import Array
+from ._features import FeatureMixin
+from ._input import Representation
+from ._spectrum import Spectrum, spectrum_of
+
+
+def one_minus_mean_correlation(basis: Array, other: Array) -> float:
+    """1 − mean ρ, for two matrices with orthonormal columns."""
+    correlations = np.linalg.svd(basis.T @ other, compute_uv=False)
+    return max(0.0, 1 - float(correlations.mean()))
+
+
+class WhitenedComponentsMixin(ClassNamePrefixFeaturesOutMixin, FeatureMixin):
+    """A metric on the span of the leading principal components."""
+
+    rank_tol: float | None
+
+    def _n_components(self, spectrum: Spectrum) -> int:
+        return spectrum.rank(self.rank_tol)
+
+    def _basis(self, data: Representation) -> Array:
+        spectrum = spectrum_of(data)
+        return np.ascontiguousarray(spectrum.left[:, : self._n_components(spectrum)])
+
+    def _project(self, rows: Array, reference: Representation) -> Array:
+        spectrum = spectrum_of(reference)
+        count = self._n_components(spectrum)
+        axes = spectrum.right[:, :count]
+        # As in PCA, the largest loading fixes each component's sign.
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
+        return rows[:, reference.varying] @ axes * (signs / spectrum.values[:count])
+
+    @property
+    def _n_features_out(self) -> Any:
+        check_is_fitted(self)
+        return self._metric._n_components(spectrum_of(self._reference))

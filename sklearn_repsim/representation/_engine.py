@@ -1,0 +1,130 @@
+"""Frobenius inner products and distances between many kernels.
+
+There are two routes. *Tiles* forms the same block of every kernel and takes one
+Gram matrix of the blocks: about m n² k operations for m kernels, however many pairs.
+*Cross-covariances* takes 2 n k² for each pair. The operation count decides.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from .._linalg import Array, even_slices, joint_coordinates, sum_of_squares, upper_tiles
+from .._parallel import Workers
+from ._kernels import Factored, Kernel, Whitened
+
+_LARGEST_TILE = 512
+_CACHED_ENTRIES = 2**16  # 512 KiB of float64
+
+# What a pair costs in Python, and an entry in memory traffic, in operations.
+_PAIR_OVERHEAD = 1e6
+_ENTRY_OVERHEAD = 60
+
+
+@dataclass(frozen=True)
+class InnerProducts:
+    """The squared norm of each kernel, and the inner product of each pair."""
+
+    squared_norms: Array
+    of_pairs: Array
+    # ‖A‖² + ‖B‖² − 2⟨A, B⟩ is unreliable below this fraction of ‖A‖² + ‖B‖².
+    resolution: float
+
+
+def inner_products(
+    kernels: list[Kernel], pairs: Array, workers: Workers
+) -> InnerProducts:
+    """The inner products of `pairs` of kernels, by the cheaper route."""
+    is_single = any(kernel.values.dtype == np.float32 for kernel in kernels)
+    if tiles_are_cheaper(kernels, pairs):
+        gram = _sum_over_tiles(_gram, kernels, workers)
+        # The sums are in float64, so float32 only perturbs the entries.
+        resolution = 1e-6 if is_single else 1e-8
+        return InnerProducts(gram.diagonal(), gram[*pairs.T], resolution)
+
+    factors = cast(list[Factored], kernels)
+    tasks = [(a, a) for a in factors] + [(factors[i], factors[j]) for i, j in pairs]
+    products = workers.map(lambda task: task[0].inner(task[1]), tasks, "Pairs")
+    squared_norms, of_pairs = np.split(np.array(products), [len(kernels)])
+    return InnerProducts(squared_norms, of_pairs, 5e-3 if is_single else 1e-8)
+
+
+def squared_differences(
+    kernels: list[Kernel], scales: Array, pairs: Array, workers: Workers
+) -> Array:
+    """``‖scales[i] * kernels[i] - scales[j] * kernels[j]‖²`` for each pair.
+
+    This subtracts before it squares, so near copies lose nothing to cancellation.
+    """
+    used, local = np.unique(pairs, return_inverse=True)
+    kernels, scales = [kernels[i] for i in used], scales[used]
+    pairs = local.reshape(-1, 2)
+
+    def of_tiles(tiles: Array) -> Array:
+        tiles *= scales[:, np.newaxis]
+        return np.array([sum_of_squares(tiles[i] - tiles[j]) for i, j in pairs])
+
+    def of_factors(pair: Array) -> float:
+        a, b = joint_coordinates(*(kernels[i].explicit().values for i in pair))
+        return sum_of_squares(scales[pair[0]] * a @ a.T - scales[pair[1]] * b @ b.T)
+
+    # A QR factorisation takes about ten times as long as a cross-covariance.
+    if tiles_are_cheaper(kernels, pairs, pair_weight=10):
+        return _sum_over_tiles(of_tiles, kernels, workers)
+    return np.array(workers.map(of_factors, list(pairs), "Near copies"))
+
+
+def tiles_are_cheaper(
+    kernels: list[Kernel], pairs: Array, pair_weight: int = 1
+) -> bool:
+    """Whether tiles take fewer operations than cross-covariances."""
+    if not all(isinstance(kernel, Factored) for kernel in kernels):
+        return True
+    n = len(kernels[0].values)
+    widths = np.array([kernel.values.shape[1] for kernel in kernels], dtype=float)
+    per_entry = 2 * widths.sum() + len(kernels) * (_ENTRY_OVERHEAD + 2 * len(kernels))
+    tiles = n * n / 2 * per_entry
+    cross = 2 * n * widths[pairs].prod(axis=1).sum() + _PAIR_OVERHEAD * len(pairs)
+    # One route must still whiten the rows, and the other must still find the norms.
+    for kernel, width in zip(kernels, widths, strict=True):
+        if isinstance(kernel, Whitened):
+            tiles += n * width**2
+            cross += 3 * width**3
+        else:
+            cross += n * width**2
+    return bool(tiles < pair_weight * cross)
+
+
+def _sum_over_tiles(
+    reduce: Callable[[Array], Array], kernels: list[Kernel], workers: Workers
+) -> Array:
+    """Add up ``reduce(tiles)``, where row i of `tiles` is a flat block of kernel i."""
+    kernels = [kernel.explicit() for kernel in kernels]
+    dtype = np.result_type(*{kernel.values.dtype for kernel in kernels})
+    # The other half of the working memory is for prepared inputs.
+    entries = workers.working_memory / 2 / workers.n_jobs / dtype.itemsize
+    side = min(_LARGEST_TILE, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
+
+    def of_block(block: tuple[slice, slice]) -> Array:
+        rows, columns = block
+        shape = len(kernels), rows.stop - rows.start, columns.stop - columns.start
+        tiles = np.empty(shape, dtype)
+        for kernel, tile in zip(kernels, tiles, strict=True):
+            kernel.tile(rows, columns, tile)
+        # A tile above the diagonal stands for its mirror image too.
+        return reduce(tiles.reshape(len(kernels), -1)) * (1 if rows == columns else 2)
+
+    return workers.sum(of_block, upper_tiles(len(kernels[0].values), side), "Tiles")
+
+
+def _gram(tiles: Array) -> Array:
+    """``tiles @ tiles.T`` in float64, converted in pieces that stay in cache."""
+    gram = np.zeros((len(tiles), len(tiles)))
+    for columns in even_slices(
+        tiles.shape[1], max(1024, _CACHED_ENTRIES // len(tiles))
+    ):
+        piece = tiles[:, columns].astype(np.float64, copy=False)
+        gram += piece @ piece.T
+    return gram

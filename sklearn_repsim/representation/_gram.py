@@ -1,0 +1,121 @@
+"""Metrics that are a length or an angle between two n × n matrices."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._linalg import Array
+from .._parallel import Workers
+from ._base import RepresentationDistance
+from ._engine import inner_products, squared_differences
+from ._input import Representation
+from ._kernels import Kernel
+
+
+class GramDistance(RepresentationDistance):
+    """A distance that follows from ‖A − B‖², where `_prepare` gives the kernels.
+
+    All pairs come from one matrix of inner products. Pairs too close for that to
+    resolve are computed again: in float64 first, and then by subtraction.
+    """
+
+    _unit_norm = False  # whether A and B are first scaled to norm 1
+
+    @abstractmethod
+    def _prepare(self, data: Representation) -> Kernel: ...
+
+    @abstractmethod
+    def _from_squared(self, squared: Array, squared_norms: Array) -> Array:
+        """Distances from ‖A − B‖², and from ‖A‖² and ‖B‖² in two columns."""
+
+    def _relative_gap(self, squared: Array, squared_norms: Array) -> Array:
+        """The part of the inner products that the distance rests on."""
+        return squared / squared_norms.sum(axis=1)
+
+    def _diagonal_weight(self, n_rows: int) -> float | None:
+        """The weight of a `DiagonalTerm` in the inner product, if there is one."""
+        return None
+
+    def _check_kernels(
+        self, inputs: list[Representation], squared_norms: Array, pairs: Array
+    ) -> None:
+        """Warn of anything that makes the distances of these pairs misleading."""
+
+    def _allows_float32(self) -> bool:
+        return True
+
+    def _prepared_size(self, data: Representation) -> float:
+        return super()._prepared_size(data) / 8 * np.dtype(data.dtype).itemsize
+
+    def _compact(self, prepared: Kernel, data: Representation) -> Kernel:
+        return prepared.explicit(data.dtype)
+
+    def _compare_many(
+        self,
+        inputs: list[Representation],
+        prepared: list[Kernel],
+        pairs: Array,
+        workers: Workers,
+    ) -> Array:
+        products = inner_products(prepared, pairs, workers)
+        norms, inner = products.squared_norms, products.of_pairs
+        term = None
+        if (weight := self._diagonal_weight(inputs[0].n_rows)) is not None:
+            term = DiagonalTerm(np.array([k.diagonal() for k in prepared]), weight)
+            gram = term.gram()
+            norms, inner = norms + gram.diagonal(), inner + gram[*pairs.T]
+            kept = norms / products.squared_norms
+            if kept.min() < 1e-12:  # only rounding errors are left
+                raise self._undefined(inputs[kept.argmin()])
+
+        scales = norms**-0.5 if self._unit_norm else np.ones(len(norms))
+        pair_norms = (norms * scales**2)[pairs]
+        squared = pair_norms.sum(axis=1) - 2 * inner * scales[pairs].prod(axis=1)
+
+        near = self._relative_gap(squared, pair_norms) < products.resolution
+        if inputs[0].dtype == np.float32:
+            squared[near] = np.nan
+        elif near.any():
+            exact = squared_differences(prepared, scales, pairs[near], workers)
+            if term is not None:
+                exact += term.squared_differences(scales, pairs[near])
+            squared[near] = np.maximum(exact, 0)
+        if (settled := ~np.isnan(squared)).any():
+            self._check_kernels(inputs, norms, pairs[settled])
+        return self._from_squared(squared, pair_norms)
+
+    def _undefined(self, data: Representation) -> ValueError:
+        return ValueError(
+            f"{self!r} is undefined for {data.name}: no pair of its rows is more alike "
+            "than another, so there is nothing to correlate. Use more inputs, or "
+            "CKADistance(debiased=False)."
+        )
+
+
+@dataclass(frozen=True)
+class DiagonalTerm:
+    """The correction w ⟨a, b⟩ − tr A tr B / (n − 1) to the inner product ⟨A, B⟩.
+
+    Here a and b are the diagonals of A and B less their means. For centred kernels,
+    w = −n / (n − 2) gives the unbiased HSIC, and w = n / 2 the covariance of squared
+    distances, each up to a constant. So both cost no more than linear CKA.
+    """
+
+    diagonals: Array
+    weight: float
+
+    def gram(self) -> Array:
+        """The correction for every two kernels."""
+        return self._form(self.diagonals)
+
+    def squared_differences(self, scales: Array, pairs: Array) -> Array:
+        """The correction to ‖A − B‖² for each pair of scaled kernels."""
+        scaled = self.diagonals * scales[:, np.newaxis]
+        return np.array([self._form(scaled[[i]] - scaled[j]).item() for i, j in pairs])
+
+    def _form(self, diagonals: Array) -> Array:
+        n = diagonals.shape[1]
+        traces = diagonals.sum(axis=1, keepdims=True)
+        spread = diagonals - traces / n
+        return self.weight * (spread @ spread.T) - traces @ traces.T / (n - 1)

@@ -1,0 +1,278 @@
+"""The GULP distance."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from .._linalg import Array
+from .._parallel import Workers
+from .._validation import check_choice, check_flag, check_number, row_labels
+from ._base import ONE_PAIR
+from ._engine import inner_products
+from ._features import FeatureMixin, normalized_rows
+from ._gram import GramDistance
+from ._hat import cuts_rank, hat_kernel, hat_weights, squared_path
+from ._input import Representation
+from ._kernels import Kernel
+from ._probe import TARGET_TYPES, Probe, check_target_rows, fit_probe, read_target
+from ._spectrum import check_rank_tol, spectrum_of, warn_if_forced
+
+
+class HatDistance(GramDistance):
+    """The Frobenius distance between two hat matrices, prepared as (1 + λ) H."""
+
+    lam: float
+    squared: bool
+
+    def _from_squared(self, squared: Array, squared_norms: Array) -> Array:
+        return self._in_units(squared, self.lam)
+
+    def _in_units(self, squared: Array, lam: Any) -> Array:
+        distances = np.sqrt(squared) / (1 + lam)
+        return distances**2 if self.squared else distances
+
+    def _check_kernels(
+        self, inputs: list[Representation], squared_norms: Array, pairs: Array
+    ) -> None:
+        if self.lam == 0:  # H is a projection, whose squared norm is its rank
+            warn_if_forced(inputs, squared_norms, pairs)
+
+
+class BaseGULP(FeatureMixin, HatDistance):
+    """The methods of a fitted linear GULP, whether its λ was given or chosen."""
+
+    rank_tol: float | None
+    target_type: str
+    _probe: Probe | None
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the distance to `X` or, given `y`, the probe's held-out R².
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Without `y`, the other representation, as for `distance`. With `y`,
+            held-out rows of the fitted representation.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            The probe's target for those rows.
+
+        Returns
+        -------
+        score : float
+            ``-distance(X)``, or R² with each output weighted by its variance.
+        """
+        if y is None:
+            return -self.distance(X)
+        rows = normalized_rows(self._read_rows(X), self._reference)
+        if self._probe is None:
+            raise ValueError(
+                "score(X, y) is the held-out R² of a probe, and fit was given no y to "
+                "train one on. Call fit(X, y) first, or use neg_distance_scorer for "
+                "minus the distance between X and y."
+            )
+        check_target_rows(y, len(rows), row_labels(X))
+        return self._probe.score(rows[:, self._reference.varying], y)
+
+    def path(self, Y: Any, lams: Any) -> Array:
+        """The distance at each of many λ, from one decomposition of each side.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, n_other_features)
+            Another representation of the inputs seen in `fit`, in the same order.
+        lams : array-like of shape (n_lams,)
+            Penalties, each at least 0, in any order.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_lams,)
+            What `distance` gives with each penalty, so squared if `squared` is set.
+        """
+        check_is_fitted(self)
+        lams = read_lams(lams, allow_zero=True)
+        inputs = [self._reference, self._read_other(Y)]
+        x, y = spectra = [spectrum_of(data) for data in inputs]
+        a, b = (
+            np.array([hat_weights(s, lam, self._metric.rank_tol) for lam in lams])
+            for s in spectra
+        )
+        if lams.min() == 0:
+            ranks = [np.count_nonzero(weights[lams.argmin()]) for weights in (a, b)]
+            warn_if_forced(inputs, np.array(ranks), ONE_PAIR)
+        return self._metric._in_units(squared_path(x.left, a, y.left, b), lams)
+
+    def ridge_cca(self, Y: Any, *, normalize: bool = False) -> float:
+        """The ridge-CCA similarity: the inner product of which GULP is the distance.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, n_other_features)
+            Another representation of the inputs seen in `fit`, in the same order.
+        normalize : bool, default=False
+            Return the cosine, in [0, 1], which tends to linear CKA as λ grows.
+
+        Returns
+        -------
+        similarity : float
+            tr((Σx + λI)⁻¹ Σxy (Σy + λI)⁻¹ Σyx). At λ = 0 this is the sum of the
+            squared canonical correlations.
+        """
+        check_flag(normalize, "normalize")
+        other = self._read_other(Y)
+        metric, inputs = self._metric, [self._reference, other]
+        kernels = [metric._prepared(data) for data in inputs]
+        products = inner_products(kernels, ONE_PAIR, Workers())
+        metric._check_kernels(inputs, products.squared_norms, ONE_PAIR)
+        inner = max(0.0, float(products.of_pairs[0]))
+        if normalize:
+            return min(1.0, inner / float(np.sqrt(products.squared_norms.prod())))
+        return inner / float(1 + metric.lam) / float(1 + metric.lam)
+
+    def _check_params(self) -> None:
+        check_flag(self.squared, "squared")
+        check_choice(self.target_type, "target_type", TARGET_TYPES)
+        check_rank_tol(self.rank_tol)
+
+    def _prepare(self, data: Representation) -> Kernel:
+        return hat_kernel(data, float(self.lam), self.rank_tol)
+
+    def _project(self, rows: Array, reference: Representation) -> Array:
+        spectrum = spectrum_of(reference)
+        gains = (spectrum.values**2 + self.lam) ** -0.5
+        if cuts_rank(self.lam, self.rank_tol, spectrum.noise):
+            gains[spectrum.rank(self.rank_tol) :] = outside = 0.0
+        else:
+            outside = self.lam**-0.5  # the gain where the reference never varied
+        inside = rows[:, reference.varying] @ spectrum.right
+        rows *= outside
+        rows[:, reference.varying] += (inside * (gains - outside)) @ spectrum.right.T
+        return rows
+
+    def _has_probe(self) -> bool:
+        return True
+
+
+class GULPDistance(BaseGULP):
+    """GULP: a bound on how far ridge probes on two representations can disagree.
+
+    Each representation is centred, and scaled so that its mean squared row norm is
+    1. With H the hat matrix of ridge regression on it, the distance is ‖Hx − Hy‖ in
+    the Frobenius norm (Proposition 1 of [1]_). For any target of mean square at most
+    1, the root mean square gap between the two probes' predictions is no larger.
+
+    It is a metric, and ignores rotation, translation and overall scale. `transform`
+    gives the ridge-whitened features X (Σ + λI)^(-1/2).
+
+    Parameters
+    ----------
+    lam : float, default=1e-2
+        The probes' ridge penalty λ, at least 0. Directions that hold less than about
+        this share of the variance count for little. 0 projects onto the numerical
+        range, as CCA does.
+    squared : bool, default=False
+        Return d², as the paper's code does. The triangle inequality holds for d.
+    target_type : {"auto", "classes", "continuous"}, default="auto"
+        How `fit` reads `y`. "auto" takes integer, boolean, string and categorical
+        1-D targets for class labels, which are one-hot encoded.
+    rank_tol : float, default=None
+        Drop directions whose singular value is at most this fraction of the largest.
+        None drops those that rounding in the input's dtype explains, and only if
+        `lam` is too small to damp them.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    See Also
+    --------
+    GULPDistanceCV : Chooses the λ that suits a task.
+    PairwiseRepresentationDistance : All pairs of many representations.
+
+    References
+    ----------
+    .. [1] Boix-Adserà, Lawrence, Stepaniants and Rigollet, "GULP: a prediction-based
+       metric between representations", 2022.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_repsim import GULPDistance
+    >>> pixels = load_digits().data
+    >>> top, bottom = pixels[:, :32], pixels[:, 32:]
+    >>> gulp = GULPDistance(lam=1e-2).fit(top)
+    >>> round(gulp.distance(bottom), 3)
+    3.83
+    >>> gulp.path(bottom, [1e-4, 1e-2, 1]).round(3)
+    array([6.276, 3.83 , 0.348])
+    """
+
+    def __init__(
+        self,
+        lam: float = 1e-2,
+        *,
+        squared: bool = False,
+        target_type: str = "auto",
+        rank_tol: float | None = None,
+    ) -> None:
+        self.lam = lam
+        self.squared = squared
+        self.target_type = target_type
+        self.rank_tol = rank_tol
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep a copy of a representation and, given `y`, fit a ridge probe on it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            One row of activations for each input. A memory map is kept by reference.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            A task's target, or the other representation. It changes no distance: it
+            lets a search judge `lam` by ``score(X_test, y_test)``.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        reference = self._read_reference(X)
+        metric, probe = clone(self), None
+        if y is None:
+            metric._prepared(reference)
+        else:
+            target, classes = read_target(y, reference, self.target_type)
+            spectrum = spectrum_of(reference)
+            probe = fit_probe(spectrum, target, classes, self.lam, self.rank_tol)
+        self._commit(X, metric, reference)
+        self._probe = probe
+        return self
+
+    def _check_params(self) -> None:
+        check_lam(self.lam)
+        super()._check_params()
+
+
+def check_lam(lam: float) -> None:
+    """Refuse a bad `lam` argument."""
+    check_number(lam, "lam", "≥ 0", lambda value: value >= 0)
+
+
+def read_lams(lams: Any, *, allow_zero: bool) -> Array:
+    """A grid of penalties as a new float64 array."""
+    message = (
+        "lams must be a non-empty list of finite numbers "
+        f"{'≥' if allow_zero else '>'} 0, such as np.logspace(-6, 1, 8); got {{!r}}."
+    )
+    try:
+        grid = np.array(lams, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(message.format(lams)) from error
+    is_valid = np.isfinite(grid) & (grid >= 0 if allow_zero else grid > 0)
+    if grid.ndim != 1 or not len(grid) or not is_valid.all():
+        raise ValueError(message.format(lams))
+    return grid

@@ -1,0 +1,92 @@
+"""GULP's mathematics: the hat matrix H = K (K + λI)⁻¹ of ridge regression.
+
+K is the linear kernel of the normalised features. Every function here works with
+(1 + λ) H, which tends to K as λ grows, so that no λ makes it underflow.
+"""
+
+import numpy as np
+
+from .._linalg import (
+    Array,
+    cross_product,
+    inverse_cholesky,
+    joint_coordinates,
+    sum_of_squares,
+)
+from ._input import Representation
+from ._kernels import Dense, Factored, Kernel, Whitened
+from ._normalize import normalize
+from ._spectrum import Spectrum, spectrum_of
+
+# Rounding errors in a covariance reach H multiplied by up to 1 / λ. These are the
+# least penalties at which one is formed in float32, and at which one is inverted.
+_FLOAT32_LAM = 1e-3
+_CHOLESKY_LAM = 1e-6
+
+
+def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kernel:
+    """(1 + λ) H, in the cheapest form that is accurate."""
+    if lam >= _CHOLESKY_LAM and rank_tol is None:
+        normalized = normalize(data, data.dtype if lam >= _FLOAT32_LAM else np.float64)
+        features = normalized.features
+        if not cuts_rank(lam, rank_tol, normalized.noise):
+            if features.shape[1] > features.shape[0]:
+                gram = cross_product(features.T, features.T)
+                return Dense(hat_matrix(gram, lam).astype(features.dtype, copy=False))
+            covariance = cross_product(features, features)
+            return Whitened(features, covariance, _whitener(covariance, lam))
+    spectrum = spectrum_of(data)
+    weights = hat_weights(spectrum, lam, rank_tol)
+    rank = np.count_nonzero(weights)
+    return Factored(spectrum.left[:, :rank] * np.sqrt(weights[:rank]))
+
+
+def hat_matrix(gram: Array, lam: float) -> Array:
+    """(1 + λ) H, whole, for a centred n × n kernel matrix of trace 1."""
+    if lam < _CHOLESKY_LAM:
+        eigenvalues, vectors = np.linalg.eigh(gram)
+        eigenvalues[eigenvalues < 32 * np.finfo(np.float64).eps] = 0
+        vectors *= np.sqrt((1 + lam) * eigenvalues / (eigenvalues + lam))
+        return vectors @ vectors.T
+    whitener = _whitener(gram, lam)
+    inverse = whitener @ whitener.T
+    if lam > 1:  # H is then so small that I − λ (K + λI)⁻¹ would cancel
+        return inverse @ gram
+    inverse *= -lam
+    inverse.flat[:: len(gram) + 1] += 1 + lam
+    return inverse
+
+
+def cuts_rank(lam: float, rank_tol: float | None, noise: float) -> bool:
+    """Whether small directions are dropped: on request, or if λ cannot damp noise."""
+    return rank_tol is not None or lam <= noise**2
+
+
+def hat_weights(spectrum: Spectrum, lam: float, rank_tol: float | None) -> Array:
+    """The eigenvalues of (1 + λ) H, whose eigenvectors are ``spectrum.left``."""
+    variances = spectrum.values**2
+    weights = variances * ((1 + lam) / (variances + lam))
+    if cuts_rank(lam, rank_tol, spectrum.noise):
+        weights[spectrum.rank(rank_tol) :] = 0
+    return weights
+
+
+def squared_path(left: Array, a: Array, other_left: Array, b: Array) -> Array:
+    """‖A − B‖² for each row of eigenvalues in `a` and `b`, given the eigenvectors."""
+    overlaps = np.square(left.T @ other_left)
+    norms = np.vecdot(a, a) + np.vecdot(b, b)
+    squared = norms - 2 * np.vecdot(a @ overlaps, b)
+    near = np.flatnonzero(squared < 1e-8 * norms)
+    if len(near):  # subtract before squaring, as for any near copy
+        x, y = joint_coordinates(left, other_left)
+        for i in near:
+            scaled_x, scaled_y = x * np.sqrt(a[i]), y * np.sqrt(b[i])
+            squared[i] = sum_of_squares(scaled_x @ scaled_x.T - scaled_y @ scaled_y.T)
+    return squared
+
+
+def _whitener(covariance: Array, lam: float) -> Array:
+    """The upper triangular T with T Tᵀ = (1 + λ) (covariance + λI)⁻¹."""
+    shifted = covariance / (1 + lam)
+    shifted.flat[:: len(shifted) + 1] += lam / (1 + lam)
+    return inverse_cholesky(shifted)

@@ -1,0 +1,98 @@
+"""Symmetric n × n matrices, in forms that can be read a tile at a time."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from .._linalg import Array, cross_product, row_squares, sum_of_squares, times_upper
+
+
+class Kernel(ABC):
+    """A symmetric matrix with a row and a column for each input."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+
+    @abstractmethod
+    def tile(self, rows: slice, columns: slice, out: Array) -> None:
+        """Write a block of the matrix into `out`."""
+
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """The diagonal."""
+
+    def explicit(self, dtype: type | None = None) -> "Kernel":
+        """The same matrix, with no work left pending, held in `dtype` if given."""
+        return self
+
+
+class Dense(Kernel):
+    """A matrix held whole."""
+
+    def tile(self, rows: slice, columns: slice, out: Array) -> None:
+        out[...] = self.values[rows, columns]
+
+    def diagonal(self) -> Array:
+        return self.values.diagonal()
+
+    def explicit(self, dtype: type | None = None) -> "Dense":
+        return Dense(np.asarray(self.values, dtype))
+
+
+class Factored(Kernel):
+    """The matrix ``values @ values.T``."""
+
+    def tile(self, rows: slice, columns: slice, out: Array) -> None:
+        np.matmul(self.values[rows], self.values[columns].T, out=out)
+
+    def diagonal(self) -> Array:
+        return row_squares(self.values)
+
+    def explicit(self, dtype: type | None = None) -> "Factored":
+        return Factored(np.asarray(self.values, dtype))
+
+    def inner(self, other: "Factored") -> float:
+        """The Frobenius inner product, through the cross-covariance."""
+        if other is self:
+            return self._squared_norm
+        product = cross_product(self.values, other.values)
+        return sum_of_squares(self._mix(other._mix(product).T))
+
+    @cached_property
+    def _squared_norm(self) -> float:
+        return sum_of_squares(self._mix(self._mix(self._covariance()).T))
+
+    def _covariance(self) -> Array:
+        return cross_product(self.values, self.values)
+
+    def _mix(self, matrix: Array) -> Array:
+        return matrix
+
+
+class Whitened(Factored):
+    """``W @ W.T`` for ``W = values @ whitener``, with W not yet formed.
+
+    For a single pair it is cheaper to whiten the cross-covariance than the rows.
+    Call `explicit` before reading entries.
+    """
+
+    def __init__(self, values: Array, covariance: Array, whitener: Array) -> None:
+        super().__init__(values)
+        self.covariance, self.whitener = covariance, whitener
+
+    def explicit(self, dtype: type | None = None) -> Factored:
+        return Factored(np.asarray(self._mix(self.values), dtype))
+
+    def _covariance(self) -> Array:
+        return self.covariance
+
+    def _mix(self, matrix: Array) -> Array:
+        return times_upper(matrix, self.whitener)
+
+
+def linear_kernel(features: Array) -> Kernel:
+    """``features @ features.T``, in the smaller of its two forms."""
+    if features.shape[1] > features.shape[0]:
+        return Dense(features @ features.T)
+    return Factored(features)

@@ -1,0 +1,76 @@
+"""Centring and scaling, which every metric starts with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg import Array, sum_of_squares
+from ._input import Representation
+
+_EPS32 = float(np.finfo(np.float32).eps)
+_EPS64 = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class Normalized:
+    """The varying columns of a representation, centred, with unit Frobenius norm.
+
+    ``features.T @ features`` is thus the covariance, of trace 1, that the data has
+    once its mean squared row norm is 1.
+    """
+
+    features: Array
+    norm: float  # what the centred values were divided by
+    noise: float  # rounding alone can explain singular values up to this
+
+
+def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
+    """Centre in float64, store as `dtype`, and scale."""
+    values, mean = data.values, data.mean
+    if not data.varying.all():
+        mean = mean[data.varying]
+        values = values[:, data.varying]
+    if sparse.issparse(values):
+        values = values.toarray()
+    features: Array = np.empty(values.shape, dtype)
+    with np.errstate(all="ignore"):
+        np.subtract(values, mean, out=features, dtype=np.float64, casting="same_kind")
+        norm = _scale_to_unit_norm(features)
+        offset = np.linalg.norm(mean / norm) * np.sqrt(data.n_rows)
+    if not np.isfinite(norm):
+        raise ValueError(
+            f"{data.name} has values too near the largest {np.dtype(dtype)} to be "
+            "centred. Divide it by a constant, which changes no distance."
+        )
+    if offset * data.eps > 2:
+        raise ValueError(
+            f"{data.name} is constant up to rounding: its rows differ only in their "
+            "last digit. Leave it out, or compute it in a more precise dtype."
+        )
+    if offset > 100 and dtype == np.float64:
+        # A large mean is itself rounded; a second pass removes what that left.
+        features -= features.mean(axis=0)
+        norm *= _scale_to_unit_norm(features)
+    return Normalized(features, norm, _rounding_noise(features.shape, offset, data.eps))
+
+
+def _scale_to_unit_norm(features: Array) -> float:
+    """Divide by the Frobenius norm in place, and return it."""
+    peak, total = 1.0, sum_of_squares(features)
+    if not 1e-20 < total < 1e20:  # squares may have underflowed or overflowed
+        peak = float(np.abs(features).max())
+        features /= peak
+        total = sum_of_squares(features)
+    features *= total**-0.5
+    return peak * total**0.5
+
+
+def _rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:
+    """The largest singular value to expect of the rounding errors in the input."""
+    n, k = shape
+    stored = eps * np.hypot(1, offset)  # relative to the values before centring
+    # The matrix product that made the values erred too, in float32 at worst.
+    computed = min(eps, _EPS32) * np.sqrt(min(k, 1024)) / 2
+    noise = max(stored, computed) * (np.sqrt(n) + np.sqrt(k)) / np.sqrt(n * k)
+    return max(float(noise), 32 * _EPS64)

@@ -1,0 +1,80 @@
+"""Projection-weighted canonical correlation analysis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._linalg import Array
+from .._parallel import Workers
+from ._base import RepresentationDistance
+from ._input import Representation
+from ._spectrum import check_rank_tol, spectrum_of, warn_if_forced
+
+
+class _Span(NamedTuple):
+    basis: Array
+    units: Array  # the coordinates of each unit in the basis
+
+
+class PWCCADistance(RepresentationDistance):
+    """One minus the canonical correlations, weighted by their use in the fitted side.
+
+    A canonical variable's weight is the sum of its absolute inner products with the
+    units of the fitted representation. So the distance, in [0, 1], is asymmetric,
+    and changes when the fitted side is rotated.
+
+    Parameters
+    ----------
+    rank_tol : float, default=None
+        Drop directions whose singular value is at most this fraction of the largest.
+        None drops those that rounding in the input's dtype explains.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_repsim import PWCCADistance
+    >>> pixels = load_digits().data
+    >>> round(PWCCADistance().fit(pixels[:, :32]).distance(pixels[:, 32:]), 3)
+    0.541
+    """
+
+    _symmetric = False
+
+    def __init__(self, *, rank_tol: float | None = None) -> None:
+        self.rank_tol = rank_tol
+
+    def _check_params(self) -> None:
+        check_rank_tol(self.rank_tol)
+
+    def _prepare(self, data: Representation) -> _Span:
+        spectrum = spectrum_of(data)
+        rank = spectrum.rank(self.rank_tol)
+        units = (spectrum.right[:, :rank] * spectrum.values[:rank]).T
+        return _Span(np.ascontiguousarray(spectrum.left[:, :rank]), units)
+
+    def _prepared_size(self, data: Representation) -> float:
+        return super()._prepared_size(data) * (1 + data.width / data.n_rows)
+
+    def _compare(self, fitted: _Span, other: _Span) -> float:
+        directions, correlations, _ = np.linalg.svd(
+            fitted.basis.T @ other.basis, full_matrices=False
+        )
+        weights = np.abs(directions.T @ fitted.units).sum(axis=1)
+        return max(0.0, 1 - float(np.average(correlations, weights=weights)))
+
+    def _compare_many(
+        self,
+        inputs: list[Representation],
+        prepared: list[_Span],
+        pairs: Array,
+        workers: Workers,
+    ) -> Array:
+        warn_if_forced(inputs, np.array([len(span.units) for span in prepared]), pairs)
+        return super()._compare_many(inputs, prepared, pairs, workers)

@@ -1,0 +1,101 @@
+"""The singular value decomposition of a normalised representation."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._linalg import Array
+from .._validation import check_number
+from .._warn import warn
+from ._input import Representation
+from ._normalize import normalize
+
+# A covariance resolves eigenvalues down to this fraction of its largest.
+_RESOLVED = 1e-6
+
+
+class Spectrum:
+    """``features = left * values @ right.T``, at the cost of the shorter side.
+
+    The eigenvectors of the smaller Gram matrix give most of it, several times faster
+    than an SVD. They cannot tell a small singular value from zero, so those few
+    directions are measured again on the data itself.
+    """
+
+    def __init__(self, data: Representation) -> None:
+        normalized = normalize(data)
+        features = normalized.features
+        features -= features.mean(axis=0)  # a rounded mean would add a direction
+        self.norm, self.noise = normalized.norm, normalized.noise
+        self._name = data.name
+        self._is_wide = features.shape[1] > features.shape[0]
+        self._tall = tall = features.T if self._is_wide else features
+
+        eigenvalues, vectors = np.linalg.eigh(tall.T @ tall)
+        eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1].copy()
+        n_large = np.count_nonzero(eigenvalues > _RESOLVED * eigenvalues[0])
+        large, small = vectors[:, :n_large], vectors[:, n_large:]
+        self._large_to_long = to_long = large / np.sqrt(eigenvalues[:n_large])
+
+        rest = tall @ small
+        rest -= tall @ (to_long @ (to_long.T @ (tall.T @ rest)))
+        long, values, rotation = np.linalg.svd(rest, full_matrices=False)
+        n_small = np.count_nonzero(values > 32 * np.finfo(np.float64).eps)
+        self._small_long = long[:, :n_small]
+        self._short = np.hstack([large, small @ rotation[:n_small].T])
+        self.values = np.append(np.sqrt(eigenvalues[:n_large]), values[:n_small])
+
+    @cached_property
+    def _long(self) -> Array:
+        long = np.empty((len(self._tall), len(self.values)))
+        n_large = self._large_to_long.shape[1]
+        np.matmul(self._tall, self._large_to_long, out=long[:, :n_large])
+        long[:, n_large:] = self._small_long
+        return long
+
+    @property
+    def left(self) -> Array:
+        """Orthonormal columns with an entry for each input."""
+        return self._short if self._is_wide else self._long
+
+    @property
+    def right(self) -> Array:
+        """Orthonormal columns with an entry for each varying unit."""
+        return self._long if self._is_wide else self._short
+
+    def rank(self, rank_tol: float | None) -> int:
+        """How many directions stand above rounding noise, or above `rank_tol`."""
+        cut = self.noise if rank_tol is None else rank_tol * self.values[0]
+        if self.values[0] <= cut:
+            raise ValueError(
+                f"{self._name} varies no more than the rounding of its dtype explains. "
+                "Compute it in a more precise dtype, or set rank_tol to keep its "
+                "largest directions anyway."
+            )
+        return int(np.count_nonzero(self.values > cut))
+
+
+def spectrum_of(data: Representation) -> Spectrum:
+    """The spectrum of `data`, computed once if it is a fitted reference."""
+    return data.cached("spectrum", lambda: Spectrum(data))
+
+
+def check_rank_tol(rank_tol: float | None) -> None:
+    """Refuse a bad `rank_tol` argument."""
+    if rank_tol is not None:
+        check_number(rank_tol, "rank_tol", "in [0, 1), or None", lambda t: 0 <= t < 1)
+
+
+def warn_if_forced(inputs: list[Representation], ranks: Array, pairs: Array) -> None:
+    """Warn if two spans are so large that they overlap whatever the data."""
+    n_rows, ranks = inputs[0].n_rows, np.rint(ranks).astype(int)
+    first, second = pairs[ranks[pairs].sum(axis=1).argmax()]
+    forced = ranks[first] + ranks[second] - (n_rows - 1)
+    if forced > 0:
+        warn(
+            f"The distance is forced by the shapes: {inputs[first].name} has rank "
+            f"{ranks[first]} and {inputs[second].name} has rank {ranks[second]} on "
+            f"{n_rows} rows, so {forced} of their {min(ranks[first], ranks[second])} "
+            "canonical correlations are 1 whatever the values. Use more rows than "
+            "the two have columns together, or GULPDistance with lam > 0."
+        )

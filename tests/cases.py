@@ -1,0 +1,80 @@
+"""The metrics that the common tests run over, and data for them."""
+
+import numpy as np
+import pytest
+from scipy.stats import ortho_group
+from sklearn.base import clone
+
+from sklearn_repsim import (
+    CCADistance,
+    CKADistance,
+    GULPDistance,
+    KernelGULPDistance,
+    MutualNeighborsDistance,
+    ProcrustesDistance,
+    PWCCADistance,
+    RSADistance,
+    SVCCADistance,
+)
+
+DEFAULTS = [
+    GULPDistance(),
+    KernelGULPDistance(),
+    CKADistance(),
+    CCADistance(),
+    SVCCADistance(),
+    PWCCADistance(),
+    ProcrustesDistance(),
+    RSADistance(),
+    MutualNeighborsDistance(),
+]
+METRICS = [
+    *DEFAULTS,
+    GULPDistance(0),
+    GULPDistance(1e-4, squared=True),
+    GULPDistance(30),
+    KernelGULPDistance(kernel="linear"),
+    KernelGULPDistance(3, bandwidth=0.5, squared=True),
+    CKADistance(angular=True),
+    CKADistance(debiased=True),
+    CKADistance("rbf", bandwidth=2),
+    CKADistance("rbf", debiased=True, angular=True),
+    CCADistance("mean"),
+    SVCCADistance(0.8),
+    ProcrustesDistance(True),
+    ProcrustesDistance(angular=True),
+    RSADistance("euclidean"),
+    RSADistance("cosine"),
+    RSADistance("correlation"),
+    RSADistance(method="spearman"),
+    MutualNeighborsDistance(3, dissimilarity="euclidean"),
+]
+
+
+def over(metrics):
+    return pytest.mark.parametrize("metric", metrics, ids=repr)
+
+
+def depends_on_units(metric):
+    """Whether a rotation changes the metric, by its definition."""
+    is_correlation = getattr(metric, "dissimilarity", None) == "correlation"
+    return is_correlation or isinstance(metric, PWCCADistance)
+
+
+def compares_spans(metric):
+    spans = CCADistance | SVCCADistance | PWCCADistance
+    return isinstance(metric, spans) or getattr(metric, "lam", None) == 0
+
+
+def distance(metric, X, Y):
+    return clone(metric).fit(X).distance(Y)
+
+
+def layers(rng, n_rows, *widths):
+    """ReLU layers on one set of inputs."""
+    inputs = rng.standard_normal((n_rows, 6))
+    return [np.maximum(inputs @ rng.standard_normal((6, k)) + 0.3, 0) for k in widths]
+
+
+def rotated(rng, X):
+    return X @ ortho_group.rvs(X.shape[1], random_state=rng)

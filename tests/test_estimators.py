@@ -1,0 +1,198 @@
+"""What scikit-learn, and a careful user, expect of every estimator."""
+
+import logging
+import pickle
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
+
+import sklearn_repsim
+from sklearn_repsim import (
+    CCADistance,
+    CKADistance,
+    GULPDistance,
+    GULPDistanceCV,
+    KernelGULPDistance,
+    MutualNeighborsDistance,
+    PairwiseRepresentationDistance,
+    PreprocessedDistance,
+    ProcrustesDistance,
+    PWCCADistance,
+    RSADistance,
+    SVCCADistance,
+)
+from sklearn_repsim.representation._base import RepresentationDistance
+from tests.cases import DEFAULTS, METRICS, distance, layers, over
+
+ESTIMATORS = [
+    *DEFAULTS,
+    GULPDistanceCV(),
+    PreprocessedDistance(GULPDistance(), StandardScaler()),
+    PreprocessedDistance(CKADistance(), PCA()),
+]
+OTHER_PATHS = [
+    GULPDistance(0),
+    CKADistance("rbf", debiased=True),
+    CCADistance("mean"),
+    RSADistance(method="spearman"),
+]
+
+# The checks' random targets put the best penalty at an end of any grid.
+pytestmark = pytest.mark.filterwarnings("ignore:lam_ = ")
+
+
+@parametrize_with_checks(ESTIMATORS + OTHER_PATHS)
+def test_scikit_learn_checks_pass(estimator, check):
+    check(estimator)
+
+
+def test_every_public_metric_is_in_the_common_tests():
+    public = {name for name in sklearn_repsim.__all__ if name[0].isupper()}
+    tested = {type(estimator).__name__ for estimator in ESTIMATORS}
+    assert public - tested == {"PairwiseRepresentationDistance"}
+
+
+@pytest.fixture
+def data(rng):
+    return layers(rng, 50, 6, 9, 4)
+
+
+@over([*METRICS, *ESTIMATORS[-3:]])
+def test_pickle_and_clone_keep_the_distance(metric, data):
+    X, Y, target = data
+    expected = clone(metric).fit(X, target).distance(Y)
+    restored = pickle.loads(pickle.dumps(clone(metric).fit(X, target)))
+    assert restored.distance(Y) == expected
+    with pytest.raises(NotFittedError):
+        clone(restored).distance(Y)
+
+
+@over(DEFAULTS)
+def test_a_pickle_holds_the_rows_and_nothing_derived(metric, halves):
+    X = halves[0]
+    assert len(pickle.dumps(clone(metric).fit(X))) < 1.01 * X.nbytes
+
+
+@over(ESTIMATORS)
+def test_a_second_fit_forgets_the_first(metric, data):
+    X, Y, target = data
+    frame = pd.DataFrame(Y, columns=list("abcdefghi"))[::-1]
+    refitted = clone(metric).fit(frame, target).fit(X, target)
+    assert not hasattr(refitted, "feature_names_in_")
+    assert refitted.distance(frame) == clone(metric).fit(X, target).distance(frame)
+
+
+@over(ESTIMATORS)
+def test_a_failed_fit_leaves_the_estimator_as_it_was(metric, data):
+    X, Y, target = data
+    fitted = clone(metric).fit(X, target)
+    expected = fitted.distance(Y)
+    with pytest.raises(ValueError, match="constant"), np.errstate(invalid="ignore"):
+        fitted.fit(np.ones((50, 3)), target)
+    with pytest.raises(TypeError, match="Feature names"):
+        fitted.fit(pd.DataFrame(target, columns=[0, "a", 1, 2]), target)
+    assert (fitted.n_features_in_, fitted.distance(Y)) == (6, expected)
+
+
+def test_parameters_take_effect_at_the_next_fit(data):
+    X, Y, _ = data
+    fitted = GULPDistance().fit(X).set_params(lam=1)
+    assert fitted.distance(Y) == distance(GULPDistance(), X, Y)
+    assert fitted.fit(X).distance(Y) == distance(GULPDistance(1), X, Y)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (GULPDistance(-1), "lam must be a finite number ≥ 0, got -1"),
+        (GULPDistance(np.nan), "lam must be"),
+        (GULPDistance(np.inf), "lam must be"),
+        (GULPDistance("auto"), "lam must be"),
+        (GULPDistance(squared="no"), "squared must be True or False"),
+        (GULPDistance(target_type="labels"), "target_type must be one of"),
+        (GULPDistance(rank_tol=1), "rank_tol must be"),
+        (GULPDistanceCV([0, 1]), "lams must be .* > 0"),
+        (KernelGULPDistance(0), "lam must be above 0 with kernel='rbf'"),
+        (KernelGULPDistance(kernel="poly"), "kernel must be one of"),
+        (CKADistance("rbf", bandwidth=0), "bandwidth must be"),
+        (CKADistance(bandwidth=2), "bandwidth has no meaning"),
+        (CCADistance("median"), "statistic must be one of"),
+        (SVCCADistance(99), r"variance must be .* \(0, 1\]"),
+        (PWCCADistance(rank_tol=-1), "rank_tol must be"),
+        (ProcrustesDistance(angular=1), "angular must be"),
+        (RSADistance("cityblock"), "dissimilarity must be one of"),
+        (RSADistance(method="kendall"), "method must be one of"),
+        (MutualNeighborsDistance(0), "n_neighbors must be"),
+        (MutualNeighborsDistance(2.5), "n_neighbors must be an integer"),
+    ],
+    ids=repr,
+)
+def test_bad_arguments_are_refused_at_fit(metric, message, data):
+    with pytest.raises((TypeError, ValueError), match=message):
+        metric.fit(*data[:2])
+
+
+def global_state():
+    return (
+        pickle.dumps(np.random.get_state()),  # noqa: NPY002
+        torch.get_rng_state().tolist(),
+        torch.get_num_threads(),
+        [pool["num_threads"] for pool in threadpool_info()],
+        np.geterr(),
+        list(warnings.filters),
+        (logging.root.level, list(logging.root.handlers)),
+    )
+
+
+@over(DEFAULTS)
+def test_concurrent_calls_agree_and_leave_global_state_alone(metric, rng):
+    models = layers(rng, 400, *[8] * 6)
+    before = global_state()
+    pairwise = PairwiseRepresentationDistance(metric, n_jobs=2).fit(models[:3])
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(pairwise.transform, [models[3:]] * 6))
+    assert all(np.allclose(result, results[0], rtol=1e-12) for result in results)
+    assert global_state() == before
+
+
+def test_an_error_in_a_thread_restores_the_thread_counts(data):
+    before = global_state()
+    pairwise = PairwiseRepresentationDistance(RSADistance("euclidean"), n_jobs=2)
+    with pytest.raises(ValueError, match=r"undefined for X\[3\]"):
+        pairwise.fit_transform([*data, np.eye(50)])
+    assert global_state() == before
+
+
+def test_the_package_loads_neither_torch_nor_matplotlib():
+    code = (
+        "import sys, numpy as np, sklearn_repsim\n"
+        "sklearn_repsim.GULPDistance().fit(np.eye(3)).distance([[1], [2], [4]])\n"
+        "print({'torch', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+
+
+class WidthGap(RepresentationDistance):
+    def _prepare(self, data):
+        return data.width
+
+    def _compare(self, fitted, other):
+        return abs(fitted - other)
+
+
+def test_a_new_metric_needs_only_prepare_and_compare(data):
+    assert distance(WidthGap(), *data[:2]) == 3
+    matrix = PairwiseRepresentationDistance(WidthGap()).fit_transform(data)
+    assert matrix.tolist() == [[0, 3, 2], [3, 0, 5], [2, 5, 0]]
