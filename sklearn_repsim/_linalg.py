@@ -62,20 +62,19 @@ def times_upper(a: Array, upper: Array) -> Array:
 
 
 def inverse_cholesky(matrix: Array) -> Array:
-    """The upper triangular T with ``T @ T.T`` the inverse of a positive matrix."""
-    size = len(matrix)
-    if size <= _TRIANGULAR_BLOCK // 2:
-        return np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+    """Overwrite a positive matrix with the upper triangular T of its inverse T Tᵀ."""
+    if len(matrix) <= _TRIANGULAR_BLOCK // 2:
+        matrix[...] = np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+        return matrix
     # Halving turns nearly all of the work into matrix products.
-    half = size // 2
-    first = inverse_cholesky(matrix[:half, :half])
-    coupling = times_upper(matrix[half:, :half], first)
-    second = inverse_cholesky(matrix[half:, half:] - coupling @ coupling.T)
-    out = np.zeros_like(matrix)
-    out[:half, :half] = first
-    out[half:, half:] = second
-    out[:half, half:] = times_upper(-first @ coupling.T, second)
-    return out
+    head, tail = slice(len(matrix) // 2), slice(len(matrix) // 2, None)
+    first = inverse_cholesky(matrix[head, head])
+    coupling = times_upper(matrix[tail, head], first)
+    matrix[tail, tail] -= coupling @ coupling.T
+    second = inverse_cholesky(matrix[tail, tail])
+    np.negative(times_upper(first @ coupling.T, second), out=matrix[head, tail])
+    matrix[tail, head] = 0
+    return matrix
 
 
 def joint_coordinates(a: Array, b: Array) -> tuple[Array, Array]:

@@ -15,8 +15,8 @@ from .._linalg import Array, even_slices, joint_coordinates, sum_of_squares, upp
 from .._parallel import Workers
 from ._kernels import Factored, Kernel, Whitened
 
-_LARGEST_TILE = 512
-_CACHED_ENTRIES = 2**16  # 512 KiB of float64
+_LARGEST_TILE = 384
+_CACHED_ENTRIES = 2**17  # 1 MiB of float64
 
 # What a pair costs in Python, and an entry in memory traffic, in operations.
 _PAIR_OVERHEAD = 1e6

@@ -15,19 +15,26 @@ from .._linalg import (
 )
 from ._input import Representation
 from ._kernels import Dense, Factored, Kernel, Whitened
-from ._normalize import normalize
+from ._normalize import has_safe_moments, normalize
 from ._spectrum import Spectrum, spectrum_of
 
 # Rounding errors in a covariance reach H multiplied by up to 1 / λ. These are the
-# least penalties at which one is formed in float32, and at which one is inverted.
-_FLOAT32_LAM = 1e-3
+# least penalties at which one may be rough (float32, or uncentred), and be inverted.
+_ROUGH_LAM = 1e-3
 _CHOLESKY_LAM = 1e-6
 
 
 def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kernel:
     """(1 + λ) H, in the cheapest form that is accurate."""
+    if lam >= _ROUGH_LAM and rank_tol is None and has_safe_moments(data):
+        # A centred copy would cost as much as the products, if there are few columns.
+        values, mean = data.values, data.mean
+        covariance = values.T @ values - np.outer(data.n_rows * mean, mean)
+        trace = np.trace(covariance)
+        whitener = _whitener(covariance / trace, lam) / np.sqrt(trace)
+        return Whitened(values, covariance, whitener, mean)
     if lam >= _CHOLESKY_LAM and rank_tol is None:
-        normalized = normalize(data, data.dtype if lam >= _FLOAT32_LAM else np.float64)
+        normalized = normalize(data, data.dtype if lam >= _ROUGH_LAM else np.float64)
         features = normalized.features
         if not cuts_rank(lam, rank_tol, normalized.noise):
             if features.shape[1] > features.shape[0]:

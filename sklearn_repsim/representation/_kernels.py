@@ -41,7 +41,9 @@ class Dense(Kernel):
 
 
 class Factored(Kernel):
-    """The matrix ``values @ values.T``."""
+    """The matrix ``values @ values.T``, for values with centred columns."""
+
+    mean: Array | None = None  # what is yet to be subtracted from the values
 
     def tile(self, rows: slice, columns: slice, out: Array) -> None:
         np.matmul(self.values[rows], self.values[columns].T, out=out)
@@ -57,6 +59,9 @@ class Factored(Kernel):
         if other is self:
             return self._squared_norm
         product = cross_product(self.values, other.values)
+        # If either side is centred, so is the product.
+        if self.mean is not None and other.mean is not None:
+            product -= np.outer(len(self.values) * self.mean, other.mean)
         return sum_of_squares(self._mix(other._mix(product).T))
 
     @cached_property
@@ -71,18 +76,27 @@ class Factored(Kernel):
 
 
 class Whitened(Factored):
-    """``W @ W.T`` for ``W = values @ whitener``, with W not yet formed.
+    """``W @ W.T`` for ``W = (values - mean) @ whitener``, with W not yet formed.
 
     For a single pair it is cheaper to whiten the cross-covariance than the rows.
     Call `explicit` before reading entries.
     """
 
-    def __init__(self, values: Array, covariance: Array, whitener: Array) -> None:
+    def __init__(
+        self,
+        values: Array,
+        covariance: Array,
+        whitener: Array,
+        mean: Array | None = None,
+    ) -> None:
         super().__init__(values)
-        self.covariance, self.whitener = covariance, whitener
+        self.covariance, self.whitener, self.mean = covariance, whitener, mean
 
     def explicit(self, dtype: type | None = None) -> Factored:
-        return Factored(np.asarray(self._mix(self.values), dtype))
+        whitened = self._mix(self.values)
+        if self.mean is not None:
+            whitened -= self.mean @ self.whitener
+        return Factored(np.asarray(whitened, dtype))
 
     def _covariance(self) -> Array:
         return self.covariance

@@ -55,6 +55,20 @@ def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
     return Normalized(features, norm, _rounding_noise(features.shape, offset, data.eps))
 
 
+def has_safe_moments(data: Representation) -> bool:
+    """Whether a covariance can come from the raw values, losing one digit at most."""
+    values = data.values
+    if sparse.issparse(values) or values.dtype != np.float64 or not values.flags.forc:
+        return False
+    if values.shape[1] > data.n_rows or data.width < 0.9 * values.shape[1]:
+        return False
+    with np.errstate(all="ignore"):
+        total = sum_of_squares(values.ravel(order="K"))
+        return 1e-100 < total < 1e100 and (
+            data.n_rows * sum_of_squares(data.mean) < 0.9 * total
+        )
+
+
 def _scale_to_unit_norm(features: Array) -> float:
     """Divide by the Frobenius norm in place, and return it."""
     peak, total = 1.0, sum_of_squares(features)

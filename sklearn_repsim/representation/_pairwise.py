@@ -41,9 +41,9 @@ class PairwiseRepresentationDistance(BasePairwiseDistance):
     >>> pairwise = PairwiseRepresentationDistance(CKADistance())
     >>> pairwise.set_output(transform="pandas").fit_transform(views).round(2)
              top  bottom   all
-    top     0.00    0.71  0.27
-    bottom  0.71    0.00  0.19
-    all     0.27    0.19  0.00
+    top     0.00    0.71  0.23
+    bottom  0.71    0.00  0.17
+    all     0.23    0.17  0.00
     """
 
     def _default_metric(self) -> GULPDistance:

@@ -138,6 +138,16 @@ def test_an_offset_of_a_million_changes_nothing(metric, pair, rng):
     assert_same(metric, X + 1e6 * rng.uniform(1, 2, 11), (X, pair[1]), rel=1e-7)
 
 
+@pytest.mark.parametrize("offset", [0, 1, 3, 10, 1e3])
+@pytest.mark.parametrize("lam", [1e-3, 1])
+def test_a_moderate_mean_costs_gulp_no_digits(offset, lam, rng):
+    X, Y = rng.standard_normal((2, 500, 20)) * np.logspace(0, -2, 20)
+    X[:, 4] = 0.5
+    assert_same(GULPDistance(lam), X + offset * X.std(), (X, Y + 0.2), rel=1e-12)
+    expected = by_definition(GULPDistance(lam), X, Y)
+    assert distance(GULPDistance(lam), X, Y + 0.2) == pytest.approx(expected, 1e-12)
+
+
 @over(METRICS)
 def test_a_dominant_mean_in_float32_changes_nothing(metric, pair):
     X, Y = pair
