@@ -54,7 +54,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:lam_ = ")
 
 
 @parametrize_with_checks(ESTIMATORS + OTHER_PATHS)
-def test_scikit_learn_checks_pass(estimator, check):
+def test_scikit_learn_checks_pass(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
     check(estimator)
 
 

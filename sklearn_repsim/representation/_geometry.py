@@ -24,16 +24,29 @@ class RowDistances:
     """Squared Euclidean distances between rows."""
 
     def __init__(self, features: Array) -> None:
-        self.features, self._squares = features, row_squares(features)
+        self._rounding = (64 * _EPS) ** 2 * row_squares(features).mean()
+        # An outlier drags the mean far from the other rows, but not the median.
+        self.features = features - np.median(
+            features[:: len(features) // 64 + 1], axis=0
+        )
+        self._squares = row_squares(self.features)
 
     def block(self, rows: slice = _EVERYTHING, columns: slice = _EVERYTHING) -> Array:
         """A block of the matrix. Equal rows are at exactly 0."""
         total = self._squares[rows, np.newaxis] + self._squares[columns]
-        block = self.features[rows] @ self.features[columns].T
+        a, b = self.features[rows], self.features[columns]
+        block = a @ b.T
         block *= -2
         block += total
-        total *= 64 * _EPS
-        block[block < total] = 0
+        # That sum cancels for rows that nearly coincide, so subtract those directly.
+        total *= 1e-5
+        total += self._rounding
+        i, j = np.nonzero(block < total)
+        step = max(1, _TILE**2 // a.shape[1])
+        for start in range(0, len(i), step):
+            near = i[start : start + step], j[start : start + step]
+            exact = row_squares(a[near[0]] - b[near[1]])
+            block[near] = np.where(exact > self._rounding, exact, 0)
         return block
 
     def median(self) -> float:
@@ -87,8 +100,8 @@ class CenteredRBF(Kernel):
     """The doubly centred Gaussian kernel, computed from the rows tile by tile."""
 
     def __init__(self, data: Representation, bandwidth: float | None) -> None:
-        super().__init__(normalize(data).features)
-        self._distances = RowDistances(self.values)
+        self._distances = RowDistances(normalize(data).features)
+        super().__init__(self._distances.features)
         self._gamma = _gamma(self._distances, data.name, bandwidth)
         means = np.zeros(data.n_rows)
         for rows, columns in upper_tiles(data.n_rows, _TILE):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._linalg import Array, even_slices
+from .._linalg import Array, even_slices, row_squares
 from .._validation import check_choice, check_integer
 from ._base import RepresentationDistance
 from ._geometry import RowDistances, unit_rows
@@ -12,7 +12,7 @@ from ._input import Representation, check_enough_rows
 from ._normalize import normalize
 
 _BLOCK_ENTRIES = 2**18
-_TIE = 1e-10
+_TIE = 1e-9
 
 
 class MutualNeighborsDistance(RepresentationDistance):
@@ -66,30 +66,34 @@ class MutualNeighborsDistance(RepresentationDistance):
         """The flat positions of the neighbours in an n × n matrix, in order."""
         n, points = data.n_rows, normalize(data).features
         is_cosine = self.dissimilarity == "cosine"
-        points = unit_rows(points) if is_cosine else points
+        if is_cosine:
+            points = unit_rows(points)
+            # A row with no direction has a cosine of 0 with every other.
+            blank = row_squares(points) == 0
         distances = RowDistances(points)
         # As in scikit-learn's neighbour searches, too few rows fail only when used.
         count = min(self.n_neighbors, n - 1)
         found = []
         for rows in even_slices(n, max(64, _BLOCK_ENTRIES // n)):
-            block = 1 - points[rows] @ points.T if is_cosine else distances.block(rows)
+            block = distances.block(rows)  # between unit rows, 2 − 2 cos
+            if is_cosine:
+                block[blank[rows]] = block[:, blank] = 2
             np.fill_diagonal(block[:, rows], np.inf)
-            floor = 1e-14 if is_cosine else 0
-            found.append(_smallest(block, count, floor) + rows.start * n)
+            found.append(_smallest(block, count) + rows.start * n)
         return np.concatenate(found)
 
     def _compare(self, fitted: Array, other: Array) -> float:
         return 1 - len(np.intersect1d(fitted, other, assume_unique=True)) / len(fitted)
 
 
-def _smallest(block: Array, count: int, floor: float) -> Array:
+def _smallest(block: Array, count: int) -> Array:
     """The flat positions of the `count` smallest entries in each row.
 
     Entries that differ only by rounding are tied, and ties go to the first, so that
     repeated inputs have the same neighbours in a rotated copy.
     """
     last = np.partition(block, count - 1, axis=1)[:, [count - 1]]
-    margin = _TIE * np.abs(last) + floor
+    margin = _TIE * last
     chosen = block <= last + margin
     crowded = np.flatnonzero(np.count_nonzero(chosen, axis=1) > count)
     tied = chosen[crowded] & (block[crowded] >= (last - margin)[crowded])

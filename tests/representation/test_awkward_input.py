@@ -444,6 +444,27 @@ def test_a_median_distance_of_zero_is_refused(metric, pair):
         distance(metric, X, Y)
 
 
+@over(
+    [
+        CKADistance("rbf"),
+        KernelGULPDistance(),
+        RSADistance(method="spearman"),
+        MutualNeighborsDistance(dissimilarity="euclidean"),
+    ]
+)
+def test_far_outliers_do_not_blur_the_other_rows(metric, pair, rng):
+    X, Y = pair
+    X[:12] += 1e7 * rng.normal(size=9)
+    assert distance(metric, X, Y) == pytest.approx(by_definition(metric, X, Y), 1e-5)
+
+
+def test_a_row_at_the_mean_is_orthogonal_to_all_for_neighbors():
+    X = np.array([[0, 0], [2, 1], [-2, -1], [1, -3], [-1, 3]])
+    # Rows 1 and 4, and 2 and 3, have a positive cosine; row 0 ties, and takes row 1.
+    Y = np.array([[3, 1], [3, 0], [-3, 0], [-3, 0.1], [3, -0.1]])
+    assert distance(MutualNeighborsDistance(1), X, Y) == 0
+
+
 def test_a_row_at_the_mean_has_no_cosine(pair):
     X, Y = pair
     Y[3] = np.delete(Y, 3, axis=0).mean(axis=0)
