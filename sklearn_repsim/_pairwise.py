@@ -165,7 +165,7 @@ class _LabelledRows:
             Entry (i, j) is ``metric.fit(X[j]).distance(X[i])``.
         """
         items = _labelled(X)
-        return _label_rows(super().fit_transform(items), X, items)  # type: ignore[misc]
+        return _label_rows(super().fit_transform(items), items)  # type: ignore[misc]
 
     def transform(self: Any, X: Any) -> Any:
         """The distances from the fitted inputs to new ones.
@@ -181,7 +181,7 @@ class _LabelledRows:
             Entry (i, j) is ``metric.fit(fitted[j]).distance(X[i])``.
         """
         items = _labelled(X)
-        return _label_rows(super().transform(items), X, items)  # type: ignore[misc]
+        return _label_rows(super().transform(items), items)  # type: ignore[misc]
 
 
 class BasePairwiseDistance(_LabelledRows, _DistanceMatrix):
@@ -222,8 +222,7 @@ def _matrix(
     return metric._distances(inputs, pairs, workers).reshape(len(new), len(fitted))
 
 
-def _label_rows(matrix: Any, X: Any, items: list[tuple[Any, Any]]) -> Any:
+def _label_rows(matrix: Any, items: list[tuple[Any, Any]]) -> Any:
     if nw.dependencies.is_pandas_like_dataframe(matrix):
-        is_series = nw.dependencies.is_pandas_like_series(X)
-        matrix.index = X.index if is_series else [str(label) for label, _ in items]
+        matrix.index = [str(label) for label, _ in items]  # as the columns are
     return matrix

@@ -1,5 +1,6 @@
 """Checks of arguments and arrays, with errors that say what to do."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -47,21 +48,51 @@ def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
         raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
 
 
-def from_tensor(X: Any) -> Any:
-    """A torch tensor as a NumPy array, and any other input as it is."""
-    if not is_torch_array(X):
-        return X
-    if X.is_floating_point() and X.element_size() < 4:
-        X = X.float()  # NumPy has no bfloat16
-    return X.detach().to_dense().numpy(force=True)
+def unwrap(X: Any, name: str) -> Any:
+    """`X` in a form that scikit-learn reads faithfully. Most input already is."""
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
+    if is_torch_array(X):
+        if X.is_floating_point() and X.element_size() < 4:
+            X = X.float()  # NumPy has no bfloat16
+        return X.detach().to_dense().numpy(force=True)
+    if _is_tensor_rows(X):
+        return [unwrap(row, name) for row in X]
+    if nw.dependencies.is_pandas_like_dataframe(X) and X.columns.has_duplicates:
+        return X.set_axis(range(X.shape[1]), axis=1)  # as after joining two layers
+    return X
+
+
+def _is_tensor_rows(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and is_torch_array(X[0])
 
 
 def rounding_unit(X: Any, converted: Any) -> float:
     """The relative precision in which `X` arrived, before it was converted."""
+    X = X[0] if _is_tensor_rows(X) else X
     if is_torch_array(X) and X.is_floating_point():
         return float(array_namespace(X).finfo(X.dtype).eps)
-    is_float = converted.dtype.kind == "f"
-    return float(np.finfo(converted.dtype if is_float else np.float64).eps)
+    dtype = converted.dtype if converted.dtype.kind == "f" else np.float64
+    if nw.dependencies.is_into_dataframe(X):
+        # One float64 or integer column widens a whole frame, but not its precision.
+        ((commonest, _),) = Counter(
+            map(str, getattr(X, "dtypes", [dtype]))
+        ).most_common(1)
+        if commonest.lower() in ("float16", "float32"):
+            dtype = commonest.lower()
+    return float(np.finfo(dtype).eps)
+
+
+def is_vector(y: Any) -> bool:
+    """Whether `y` has one axis. Ragged lists have more."""
+    if hasattr(y, "shape"):
+        return len(y.shape) == 1
+    return isinstance(y, Sequence) and len(y) > 0 and np.isscalar(y[0])
+
+
+def dense(values: Any) -> NDArray[Any]:
+    """A result of `as_numbers` as a NumPy array."""
+    return values.toarray() if sparse.issparse(values) else values
 
 
 def as_numbers(X: Any, name: str) -> Any:
@@ -69,11 +100,9 @@ def as_numbers(X: Any, name: str) -> Any:
 
     The values are not checked for NaN.
     """
-    X = from_tensor(X)
+    X = unwrap(X, name)
     if X is None:
         raise TypeError(f"{name} must be an array of numbers, got None.")
-    if np.ma.is_masked(X):
-        raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
     if type(X) is np.ndarray and X.dtype.char in "efd" and X.size:
         return X
     try:

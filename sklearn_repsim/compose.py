@@ -5,14 +5,14 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._linalg import Array
 from ._parallel import Workers
-from ._validation import check_same_labels, from_tensor, row_labels
+from ._validation import check_same_labels, is_vector, row_labels, unwrap
 from .base import BaseDistance, check_metric
 
 __all__ = ["PreprocessedDistance"]
@@ -29,8 +29,9 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
     ----------
     metric : estimator
         The distance between the transformed representations.
-    transformer : estimator
-        A scikit-learn transformer or pipeline that keeps the rows in order.
+    transformer : estimator or "passthrough"
+        A scikit-learn transformer or pipeline that keeps the rows in order. The error
+        of an approximate one counts as distance, so give PCA ``svd_solver="full"``.
 
     Attributes
     ----------
@@ -49,7 +50,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
     >>> from sklearn.decomposition import PCA
     >>> from sklearn_repsim import CCADistance, PreprocessedDistance
     >>> pixels = load_digits().data
-    >>> metric = PreprocessedDistance(CCADistance(), PCA(5))
+    >>> metric = PreprocessedDistance(CCADistance(), PCA(5, svd_solver="full"))
     >>> round(metric.fit(pixels[:, :24]).distance(pixels[:, 24:]), 2)
     0.71
     """
@@ -77,11 +78,11 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         self._check_params()
         labels = row_labels(X)
         check_same_labels(labels, row_labels(y), ("X", "y"))
-        transformer, transformed = _fit_own(self.transformer, X, y, "X")
+        transformer, transformed = _fit_own(self._step(), X, y, "X")
         metric = clone(self.metric).fit(transformed, y)
-        validate_data(self, from_tensor(X), skip_check_array=True)
+        validate_data(self, unwrap(X, "X"), skip_check_array=True)
         self.transformer_, self.metric_ = transformer, metric
-        self._labels, self._target = labels, deepcopy(from_tensor(y))
+        self._labels, self._target = labels, deepcopy(unwrap(y, "y"))
         return self
 
     def distance(self, Y: Any) -> float:
@@ -122,34 +123,38 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         check_is_fitted(self)
         if y is None:
             return -self.distance(X)
-        validate_data(self, from_tensor(X), skip_check_array=True, reset=False)
+        validate_data(self, unwrap(X, "X"), skip_check_array=True, reset=False)
         if not self._has_probe():
             return -self._distance_between(X, y)
         check_same_labels(row_labels(X), row_labels(y), ("X", "y"))
-        return self.metric_.score(self.transformer_.transform(from_tensor(X)), y)
+        transformed = self.transformer_.transform(unwrap(X, "X"))
+        return self.metric_.score(_unlabelled(transformed), y)
 
     def _distance_between(self, X: Any, y: Any) -> float:
         check_is_fitted(self)
         check_same_labels(row_labels(X), row_labels(y), ("X", "y"))
         # Both sides are refitted on these rows, so that a copy is at distance 0.
-        _, X = _fit_own(self.transformer_, X, None, "X")
-        if np.asarray(from_tensor(y)).ndim != 1:
-            _, y = _fit_own(self.transformer_, y, None, "y")
-        return self.metric_._distance_between(X, y)
+        target = None if self._target is None else y
+        _, transformed = _fit_own(self.transformer_, X, target, "X")
+        if is_vector(X) or not is_vector(y):  # else y is labels, and not like X
+            _, y = _fit_own(self.transformer_, y, target, "y")
+        return self.metric_._distance_between(transformed, y)
+
+    def _step(self) -> Any:
+        skip = isinstance(self.transformer, str) and self.transformer == "passthrough"
+        return FunctionTransformer() if skip else self.transformer
 
     def _check_params(self) -> None:
         check_metric(self.metric)
-        if isinstance(self.transformer, type) or not hasattr(
-            self.transformer, "fit_transform"
-        ):
+        if isinstance(self._step(), type) or not hasattr(self._step(), "fit_transform"):
             raise TypeError(
                 "transformer must be a scikit-learn transformer instance, such as "
-                f"PCA(50); got {self.transformer!r}. Wrap a plain function in "
+                f"StandardScaler(); got {self.transformer!r}. Wrap a plain function in "
                 "sklearn.preprocessing.FunctionTransformer."
             )
 
     def _read(self, X: Any, name: str) -> Any:
-        _, transformed = _fit_own(self.transformer, X, None, name)
+        _, transformed = _fit_own(self._step(), X, None, name)
         return replace(self.metric._read(transformed, name), labels=row_labels(X))
 
     def _check_comparable(self, inputs: Sequence[Any]) -> None:
@@ -165,16 +170,21 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = get_tags(self.transformer).input_tags.sparse
+        tags.input_tags.sparse = get_tags(self._step()).input_tags.sparse
         tags.target_tags.required = get_tags(self.metric).target_tags.required
         return tags
 
 
 def _fit_own(transformer: Any, X: Any, y: Any, name: str) -> tuple[Any, Any]:
     """A clone of `transformer` fitted on `X`, and its output."""
-    transformer = clone(transformer)
+    transformer, X, y = clone(transformer), unwrap(X, name), unwrap(y, "y")
     try:
-        return transformer, transformer.fit_transform(from_tensor(X), from_tensor(y))
+        return transformer, _unlabelled(transformer.fit_transform(X, y))
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"The transformer failed on {name}: {error}") from error
+
+
+def _unlabelled(output: Any) -> Any:
+    """Without the index, which `set_output` makes up if the input had none."""
+    return output if row_labels(output) is None else output.to_numpy()

@@ -4,6 +4,7 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -14,6 +15,7 @@ from sklearn_repsim import (
     GULPDistance,
     PairwiseRepresentationDistance,
     PreprocessedDistance,
+    neg_distance_scorer,
 )
 from tests.cases import DEFAULTS, distance, layers, over, rotated
 from tests.definitions import by_definition, cka, gulp
@@ -106,7 +108,41 @@ def test_errors_name_the_argument(pair):
     X, Y = pair
     with pytest.raises(ValueError, match="The transformer failed on Y"):
         distance(PreprocessedDistance(GULPDistance(), PCA(10)), Y, X)
+    with pytest.raises(ValueError, match="X has masked values"):
+        PreprocessedDistance(GULPDistance(), PCA()).fit(np.ma.masked_greater(X, 1))
     with pytest.raises(TypeError, match="transformer must be"):
         PreprocessedDistance(GULPDistance(), np.log1p).fit(X)
     with pytest.raises(TypeError, match="metric must be"):
         PreprocessedDistance(PCA(), GULPDistance()).fit(X)
+
+
+def test_a_transformer_that_outputs_frames_invents_no_index(pair):
+    X, Y = pd.DataFrame(pair[0], index=range(1000, 1090)), pair[1]
+    framed = PreprocessedDistance(GULPDistance(), PCA(3).set_output(transform="pandas"))
+    plain = PreprocessedDistance(GULPDistance(), PCA(3)).fit(X, Y)
+    assert framed.fit(X, Y).distance(Y) == pytest.approx(plain.distance(Y))
+    assert framed.score(X, Y) == pytest.approx(plain.score(X, Y))
+
+
+def test_a_search_may_try_no_transformer(pair):
+    search = GridSearchCV(
+        PreprocessedDistance(GULPDistance(), "passthrough"),
+        {"transformer": [PCA(1), "passthrough"]},
+    ).fit(*pair)
+    assert search.best_estimator_.distance(pair[1]) == pytest.approx(gulp(*pair))
+
+
+def test_held_out_text_is_vectorised_on_both_sides(rng):
+    X, Y = (
+        [" ".join(row) for row in rng.choice(["aa", "bb", "cc"], (30, 5))] for _ in "XY"
+    )
+    expected = cka(*(CountVectorizer().fit_transform(A).toarray() for A in (X, Y)))
+    fitted = PreprocessedDistance(CKADistance(), CountVectorizer()).fit(X)
+    assert fitted.score(X, Y) == pytest.approx(-expected)
+
+
+def test_the_scorer_gives_a_supervised_transformer_its_target(pair, rng):
+    X, y, select = pair[0], rng.normal(size=90), SelectKBest(f_regression, k=3)
+    fitted = PreprocessedDistance(GULPDistance(), select).fit(X, y)
+    expected = gulp(select.fit_transform(X, y), y[:, np.newaxis])
+    assert neg_distance_scorer(fitted, X, y) == pytest.approx(-expected)

@@ -109,7 +109,7 @@ def test_set_output_labels_rows_and_columns(models):
     assert list(frame.index) == list(frame.columns) == list("abcde")
     new = pairwise.transform({"new": models[0][::-1]})
     assert new.loc["new", "b"] == pytest.approx(gulp(models[1], models[0][::-1]))
-    assert list(pairwise.transform(pd.Series(models[:2], [7, 3])).index) == [7, 3]
+    assert list(pairwise.transform(pd.Series(models[:2], [7, 3])).index) == ["7", "3"]
     with config_context(transform_output="pandas"):
         assert Pairwise().fit_transform(models).loc["1", "0"] == frame.loc["b", "a"]
     polars = Pairwise().set_output(transform="polars").fit_transform(named)

@@ -1,11 +1,17 @@
+import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from sklearn_repsim import GULPDistance, GULPDistanceCV, neg_distance_scorer
+from sklearn_repsim import (
+    CKADistance,
+    GULPDistance,
+    GULPDistanceCV,
+    neg_distance_scorer,
+)
 from tests.cases import DEFAULTS, layers, over
-from tests.definitions import by_definition, gulp
+from tests.definitions import by_definition, cka, gulp
 
 
 @over(DEFAULTS)
@@ -28,3 +34,12 @@ def test_scorer_refuses_a_pipeline(halves):
     pipeline = make_pipeline(PCA(3), GULPDistance()).fit(halves[0])
     with pytest.raises(TypeError, match="use PreprocessedDistance"):
         neg_distance_scorer(pipeline, *halves)
+
+
+def test_class_labels_are_one_hot_encoded(halves, digit):
+    X = halves[0]
+    fitted = CKADistance().fit(X)
+    expected = pytest.approx(-cka(X, np.eye(10)[digit]))
+    assert fitted.score(X, digit) == expected
+    assert fitted.score(X, list(map(str, digit))) == expected
+    assert fitted.score(X, digit * 1.0) == pytest.approx(-cka(X, digit[:, np.newaxis]))

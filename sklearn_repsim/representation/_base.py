@@ -13,8 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._linalg import Array
 from .._panels import compare_in_panels
 from .._parallel import Workers
+from .._validation import is_vector, unwrap
 from ..base import BaseDistance
 from ._input import Representation, check_paired, read_matrix, read_representation
+from ._spectrum import warn_if_forced
+from ._target import read_target
 
 ONE_PAIR = np.array([[0, 1]])
 
@@ -73,7 +76,8 @@ class RepresentationDistance(BaseDistance):
             Without `y`, the other representation, as for `distance`. With `y`, any
             rows of the fitted representation.
         y : array-like of shape (n_samples, n_other_features), default=None
-            The other representation of the rows in `X`.
+            The other representation of the rows in `X`. A 1-D `y` is one column, or
+            is one-hot encoded if it holds integers, booleans or strings.
 
         Returns
         -------
@@ -100,6 +104,10 @@ class RepresentationDistance(BaseDistance):
     def _prepared_size(self, data: Representation) -> float:
         """The bytes that a result of `_prepare` holds."""
         return 8 * data.n_rows * min(data.n_rows, data.width)
+
+    def _span_rank(self, prepared: Any) -> int | None:
+        """The rank, if the metric compares spans, which shapes can force to overlap."""
+        return None
 
     def _compact(self, prepared: Any, data: Representation) -> Any:
         """A result of `_prepare`, in the form that suits many comparisons."""
@@ -168,10 +176,19 @@ class RepresentationDistance(BaseDistance):
 
         def compare(numbers: Array, prepared: list[Any], local: Array) -> Array:
             chosen = [inputs[number] for number in numbers]
-            return self._compare_many(chosen, prepared, local, workers)
+            distances = self._compare_many(chosen, prepared, local, workers)
+            self._warn_if_forced(chosen, prepared, local[~np.isnan(distances)])
+            return distances
 
         sizes = [self._prepared_size(data) for data in inputs]
         return compare_in_panels(pairs, sizes, budget, prepare, compare)
+
+    def _warn_if_forced(
+        self, inputs: list[Representation], prepared: list[Any], pairs: Array
+    ) -> None:
+        ranks = [self._span_rank(one) for one in prepared]
+        if None not in ranks and len(pairs):
+            warn_if_forced(inputs, np.array(ranks), pairs)
 
     def _prepared(self, data: Representation) -> Any:
         if not self._allows_float32():
@@ -183,9 +200,10 @@ class RepresentationDistance(BaseDistance):
 
     def _distance_between(self, X: Any, y: Any) -> float:
         check_is_fitted(self)
-        return self._metric._one_distance(
-            read_representation(X, "X"), read_representation(y, "y", allow_1d=True)
-        )
+        data = read_representation(X, "X")
+        if is_vector(y):
+            y, _ = read_target(y, data, getattr(self._metric, "target_type", "auto"))
+        return self._metric._one_distance(data, read_representation(y, "y"))
 
     def _read_reference(self, X: Any) -> Representation:
         self._check_params()
@@ -201,7 +219,7 @@ class RepresentationDistance(BaseDistance):
         """Rows with the fitted columns, not yet checked for NaN."""
         check_is_fitted(self)
         values = read_matrix(X, "X")
-        validate_data(self, X, skip_check_array=True, reset=False)
+        validate_data(self, unwrap(X, "X"), skip_check_array=True, reset=False)
         return values
 
     def _commit(self, X: Any, metric: Any, reference: Representation) -> Self:
@@ -210,7 +228,7 @@ class RepresentationDistance(BaseDistance):
         `metric` is an unfitted twin, which `set_params` cannot put out of step with
         what was prepared.
         """
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, unwrap(X, "X"), skip_check_array=True)
         self._metric, self._reference = metric, reference
         return self
 

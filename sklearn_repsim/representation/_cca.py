@@ -10,7 +10,7 @@ from ._canonical import WhitenedComponentsMixin, one_minus_mean_correlation
 from ._gram import GramDistance
 from ._input import Representation
 from ._kernels import Factored, Kernel
-from ._spectrum import check_rank_tol, warn_if_forced
+from ._spectrum import check_rank_tol
 
 
 class CCADistance(WhitenedComponentsMixin, GramDistance):
@@ -73,15 +73,13 @@ class CCADistance(WhitenedComponentsMixin, GramDistance):
     ) -> Array:
         if self.statistic == "mean_squared":
             return super()._compare_many(inputs, prepared, pairs, workers)
-        warn_if_forced(inputs, np.array([k.values.shape[1] for k in prepared]), pairs)
+        # Mean ρ is no inner product: it takes an SVD for each pair.
         return RepresentationDistance._compare_many(
             self, inputs, prepared, pairs, workers
         )
 
-    def _check_kernels(
-        self, inputs: list[Representation], squared_norms: Array, pairs: Array
-    ) -> None:
-        warn_if_forced(inputs, squared_norms, pairs)
+    def _span_rank(self, prepared: Kernel) -> int:
+        return prepared.values.shape[1]
 
     def _from_squared(self, squared: Array, squared_norms: Array) -> Array:
         # ‖A − B‖² is the sum of the ranks less twice the sum of ρ².

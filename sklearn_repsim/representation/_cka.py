@@ -18,7 +18,8 @@ from ._normalize import normalize
 
 
 def _is_linear(estimator: Any) -> bool:
-    return isinstance(estimator.kernel, str) and estimator.kernel == "linear"
+    kernel = getattr(estimator, "_metric", estimator).kernel  # as fitted, if it is
+    return isinstance(kernel, str) and kernel == "linear"
 
 
 class _LinearFeaturesOnly:

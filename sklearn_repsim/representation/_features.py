@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._linalg import Array
-from .._validation import check_finite
+from .._validation import check_finite, dense
 from ._base import RepresentationDistance
 from ._input import Representation
 from ._normalize import normalize
@@ -50,7 +49,5 @@ class FeatureMixin(OneToOneFeatureMixin, TransformerMixin, RepresentationDistanc
 def normalized_rows(values: Any, reference: Representation) -> Array:
     """New rows, in all their columns, centred and scaled as `reference` is."""
     check_finite(values, "X")
-    if sparse.issparse(values):
-        values = values.toarray()
     norm = reference.cached("norm", lambda: normalize(reference).norm)
-    return (values - reference.mean) / norm
+    return (dense(values) - reference.mean) / norm

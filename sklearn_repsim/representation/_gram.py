@@ -37,11 +37,6 @@ class GramDistance(RepresentationDistance):
         """The weight of a `DiagonalTerm` in the inner product, if there is one."""
         return None
 
-    def _check_kernels(
-        self, inputs: list[Representation], squared_norms: Array, pairs: Array
-    ) -> None:
-        """Warn of anything that makes the distances of these pairs misleading."""
-
     def _allows_float32(self) -> bool:
         return True
 
@@ -81,8 +76,6 @@ class GramDistance(RepresentationDistance):
             if term is not None:
                 exact += term.squared_differences(scales, pairs[near])
             squared[near] = np.maximum(exact, 0)
-        if (settled := ~np.isnan(squared)).any():
-            self._check_kernels(inputs, norms, pairs[settled])
         return self._from_squared(squared, pair_norms)
 
     def _undefined(self, data: Representation) -> ValueError:

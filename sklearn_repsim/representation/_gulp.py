@@ -16,8 +16,9 @@ from ._gram import GramDistance
 from ._hat import cuts_rank, hat_kernel, hat_weights, squared_path
 from ._input import Representation
 from ._kernels import Kernel
-from ._probe import TARGET_TYPES, Probe, check_target_rows, fit_probe, read_target
+from ._probe import Probe, fit_probe
 from ._spectrum import check_rank_tol, spectrum_of, warn_if_forced
+from ._target import TARGET_TYPES, check_target_rows, read_target
 
 
 class HatDistance(GramDistance):
@@ -33,11 +34,8 @@ class HatDistance(GramDistance):
         distances = np.sqrt(squared) / (1 + lam)
         return distances**2 if self.squared else distances
 
-    def _check_kernels(
-        self, inputs: list[Representation], squared_norms: Array, pairs: Array
-    ) -> None:
-        if self.lam == 0:  # H is a projection, whose squared norm is its rank
-            warn_if_forced(inputs, squared_norms, pairs)
+    def _span_rank(self, prepared: Kernel) -> int | None:
+        return prepared.values.shape[1] if self.lam == 0 else None
 
 
 class BaseGULP(FeatureMixin, HatDistance):
@@ -124,7 +122,7 @@ class BaseGULP(FeatureMixin, HatDistance):
         metric, inputs = self._metric, [self._reference, other]
         kernels = [metric._prepared(data) for data in inputs]
         products = inner_products(kernels, ONE_PAIR, Workers())
-        metric._check_kernels(inputs, products.squared_norms, ONE_PAIR)
+        metric._warn_if_forced(inputs, kernels, ONE_PAIR)
         inner = max(0.0, float(products.of_pairs[0]))
         if normalize:
             return min(1.0, inner / float(np.sqrt(products.squared_norms.prod())))
@@ -141,7 +139,7 @@ class BaseGULP(FeatureMixin, HatDistance):
     def _project(self, rows: Array, reference: Representation) -> Array:
         spectrum = spectrum_of(reference)
         gains = (spectrum.values**2 + self.lam) ** -0.5
-        if cuts_rank(self.lam, self.rank_tol, spectrum.noise):
+        if cuts_rank(self.lam, self.rank_tol):
             gains[spectrum.rank(self.rank_tol) :] = outside = 0.0
         else:
             outside = self.lam**-0.5  # the gain where the reference never varied
@@ -178,8 +176,8 @@ class GULPDistance(BaseGULP):
         1-D targets for class labels, which are one-hot encoded.
     rank_tol : float, default=None
         Drop directions whose singular value is at most this fraction of the largest.
-        None drops those that rounding in the input's dtype explains, and only if
-        `lam` is too small to damp them.
+        None drops none, except at ``lam=0``: there it drops those that rounding in
+        the input's dtype explains.
 
     Attributes
     ----------

@@ -7,8 +7,9 @@ from sklearn.utils import Tags
 from .._warn import warn
 from ._gulp import BaseGULP, GULPDistance, read_lams
 from ._input import Representation
-from ._probe import fit_probe, leave_one_out_scores, read_target
+from ._probe import fit_probe, leave_one_out_scores
 from ._spectrum import spectrum_of
+from ._target import read_target
 
 
 class GULPDistanceCV(BaseGULP):
@@ -104,7 +105,12 @@ class GULPDistanceCV(BaseGULP):
                 f"{scores.max():.2g}. Extend lams upward, or check that X predicts y."
             )
         probe = fit_probe(spectrum, target, classes, lam, self.rank_tol)
-        metric = GULPDistance(lam, squared=self.squared, rank_tol=self.rank_tol)
+        metric = GULPDistance(
+            lam,
+            squared=self.squared,
+            target_type=self.target_type,
+            rank_tol=self.rank_tol,
+        )
         self._commit(X, metric, reference)
         self._probe, self.lam_ = probe, lam
         self.cv_scores_, self.best_score_ = scores, float(scores.max())

@@ -26,26 +26,26 @@ _CHOLESKY_LAM = 1e-6
 
 def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kernel:
     """(1 + λ) H, in the cheapest form that is accurate."""
-    if lam >= _ROUGH_LAM and rank_tol is None and has_safe_moments(data):
+    if lam < _CHOLESKY_LAM or rank_tol is not None:
+        spectrum = spectrum_of(data)
+        weights = hat_weights(spectrum, lam, rank_tol)
+        rank = np.count_nonzero(weights)
+        return Factored(spectrum.left[:, :rank] * np.sqrt(weights[:rank]))
+
+    if lam >= _ROUGH_LAM and has_safe_moments(data):
         # A centred copy would cost as much as the products, if there are few columns.
         values, mean = data.values, data.mean
         covariance = values.T @ values - np.outer(data.n_rows * mean, mean)
         trace = np.trace(covariance)
         whitener = _whitener(covariance / trace, lam) / np.sqrt(trace)
         return Whitened(values, covariance, whitener, mean)
-    if lam >= _CHOLESKY_LAM and rank_tol is None:
-        normalized = normalize(data, data.dtype if lam >= _ROUGH_LAM else np.float64)
-        features = normalized.features
-        if not cuts_rank(lam, rank_tol, normalized.noise):
-            if features.shape[1] > features.shape[0]:
-                gram = cross_product(features.T, features.T)
-                return Dense(hat_matrix(gram, lam).astype(features.dtype, copy=False))
-            covariance = cross_product(features, features)
-            return Whitened(features, covariance, _whitener(covariance, lam))
-    spectrum = spectrum_of(data)
-    weights = hat_weights(spectrum, lam, rank_tol)
-    rank = np.count_nonzero(weights)
-    return Factored(spectrum.left[:, :rank] * np.sqrt(weights[:rank]))
+
+    features = normalize(data, data.dtype if lam >= _ROUGH_LAM else np.float64).features
+    if features.shape[1] > features.shape[0]:
+        gram = cross_product(features.T, features.T)
+        return Dense(hat_matrix(gram, lam).astype(features.dtype, copy=False))
+    covariance = cross_product(features, features)
+    return Whitened(features, covariance, _whitener(covariance, lam))
 
 
 def hat_matrix(gram: Array, lam: float) -> Array:
@@ -64,16 +64,16 @@ def hat_matrix(gram: Array, lam: float) -> Array:
     return inverse
 
 
-def cuts_rank(lam: float, rank_tol: float | None, noise: float) -> bool:
-    """Whether small directions are dropped: on request, or if λ cannot damp noise."""
-    return rank_tol is not None or lam <= noise**2
+def cuts_rank(lam: float, rank_tol: float | None) -> bool:
+    """Whether faint directions are dropped: on request, or if λ is as good as 0."""
+    return rank_tol is not None or lam < 1e-20
 
 
 def hat_weights(spectrum: Spectrum, lam: float, rank_tol: float | None) -> Array:
     """The eigenvalues of (1 + λ) H, whose eigenvectors are ``spectrum.left``."""
     variances = spectrum.values**2
     weights = variances * ((1 + lam) / (variances + lam))
-    if cuts_rank(lam, rank_tol, spectrum.noise):
+    if cuts_rank(lam, rank_tol):
         weights[spectrum.rank(rank_tol) :] = 0
     return weights
 

@@ -7,11 +7,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._linalg import Array
+from .._linalg import Array, sum_of_squares
 from .._validation import (
     as_numbers,
     check_finite,
     check_same_labels,
+    dense,
     rounding_unit,
     row_labels,
 )
@@ -59,10 +60,8 @@ class Representation:
 
     def fingerprint(self) -> Hashable:
         """A cheap key that equal representations share."""
-        row = self.values[[self.n_rows // 2]]
-        is_sparse = sparse.issparse(row)
-        sample = (row.toarray() if is_sparse else row).tobytes()
-        return is_sparse, self.values.shape, self.eps, sample
+        sample = dense(self.values[[self.n_rows // 2]]).tobytes()
+        return sparse.issparse(self.values), self.values.shape, self.eps, sample
 
     def equals(self, other: Self) -> bool:
         """Whether one with the same fingerprint has the same values."""
@@ -91,13 +90,10 @@ def read_matrix(X: Any, name: str) -> Any:
     return values
 
 
-def read_representation(X: Any, name: str, *, allow_1d: bool = False) -> Representation:
+def read_representation(X: Any, name: str) -> Representation:
     """Validate a representation. The result may share memory with `X`."""
-    values = as_numbers(X, name)
+    values = read_matrix(X, name)
     eps = rounding_unit(X, values)
-    if allow_1d and values.ndim == 1:
-        values = values.reshape(-1, 1)
-    values = read_matrix(values, name)
     if values.shape[0] < 2:
         raise ValueError(
             f"{name} has 1 sample. Representations are compared over many inputs: "
@@ -112,6 +108,11 @@ def read_representation(X: Any, name: str, *, allow_1d: bool = False) -> Represe
         raise ValueError(
             f"{name} is constant: it gives every input the same values, so it has no "
             "distance to anything. Leave it out, or check the layer and its pooling."
+        )
+    if _varies_only_by_rounding(values, mean, varying, eps):
+        raise ValueError(
+            f"{name} is constant up to rounding: its rows differ only in their last "
+            "digit. Leave it out, or compute it in a more precise dtype."
         )
     mean[~varying] = first_row[~varying]
     dtype = np.float32 if eps > np.finfo(np.float64).eps else np.float64
@@ -164,10 +165,27 @@ def _varying_columns(values: Any) -> tuple[Array, Array]:
     return varying, values[0]
 
 
+def _varies_only_by_rounding(
+    values: Any, mean: Array, varying: Array, eps: float
+) -> bool:
+    """Whether the spread about the mean is at most `eps` times the mean."""
+    mean = mean[varying]
+    unit = np.abs(mean).max() or 1.0
+    slack = values.shape[0] * eps**2 * sum_of_squares(mean / unit)
+    step = 1 + 4096 // len(mean)
+    for start in range(0, values.shape[0], step):  # nearly always ends at the first
+        with np.errstate(over="ignore"):
+            rows = dense(values[start : start + step])[:, varying] - mean
+            slack -= sum_of_squares(rows / unit)
+        if slack <= 0:
+            return False
+    return True
+
+
 def _is_mapped(values: Any) -> bool:
     """Whether `values` is a view of a file."""
     while isinstance(values, np.ndarray):
         if isinstance(values, np.memmap) and values.filename is not None:
-            return True
+            return values.mode != "c"  # copy-on-write is the caller's memory
         values = values.base
     return False

@@ -57,10 +57,10 @@ class MutualNeighborsDistance(RepresentationDistance):
         super()._check_comparable(inputs)
         # With one row fewer, all others are neighbours and every distance is 0.
         setting = f"n_neighbors={self.n_neighbors}"
-        check_enough_rows(inputs[0], self.n_neighbors + 2, setting)
+        check_enough_rows(inputs[0], int(self.n_neighbors) + 2, setting)
 
     def _prepared_size(self, data: Representation) -> float:
-        return 8 * data.n_rows * self.n_neighbors
+        return 8 * data.n_rows * int(self.n_neighbors)
 
     def _prepare(self, data: Representation) -> Array:
         """The flat positions of the neighbours in an n × n matrix, in order."""
@@ -72,7 +72,7 @@ class MutualNeighborsDistance(RepresentationDistance):
             blank = row_squares(points) == 0
         distances = RowDistances(points)
         # As in scikit-learn's neighbour searches, too few rows fail only when used.
-        count = min(self.n_neighbors, n - 1)
+        count = min(int(self.n_neighbors), n - 1)
         found = []
         for rows in even_slices(n, max(64, _BLOCK_ENTRIES // n)):
             block = distances.block(rows)  # between unit rows, 2 − 2 cos

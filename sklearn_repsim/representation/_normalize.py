@@ -6,10 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._linalg import Array, sum_of_squares
+from .._validation import dense
 from ._input import Representation
-
-_EPS32 = float(np.finfo(np.float32).eps)
-_EPS64 = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Normalized:
 
     features: Array
     norm: float  # what the centred values were divided by
-    noise: float  # rounding alone can explain singular values up to this
+    offset: float  # the norm of the mean, in units of the centred rows' rms norm
 
 
 def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
@@ -31,8 +29,7 @@ def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
     if not data.varying.all():
         mean = mean[data.varying]
         values = values[:, data.varying]
-    if sparse.issparse(values):
-        values = values.toarray()
+    values = dense(values)
     features: Array = np.empty(values.shape, dtype)
     with np.errstate(all="ignore"):
         np.subtract(values, mean, out=features, dtype=np.float64, casting="same_kind")
@@ -43,16 +40,11 @@ def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
             f"{data.name} has values too near the largest {np.dtype(dtype)} to be "
             "centred. Divide it by a constant, which changes no distance."
         )
-    if offset * data.eps > 2:
-        raise ValueError(
-            f"{data.name} is constant up to rounding: its rows differ only in their "
-            "last digit. Leave it out, or compute it in a more precise dtype."
-        )
     if offset > 100 and dtype == np.float64:
         # A large mean is itself rounded; a second pass removes what that left.
         features -= features.mean(axis=0)
         norm *= _scale_to_unit_norm(features)
-    return Normalized(features, norm, _rounding_noise(features.shape, offset, data.eps))
+    return Normalized(features, norm, float(offset))
 
 
 def has_safe_moments(data: Representation) -> bool:
@@ -78,13 +70,3 @@ def _scale_to_unit_norm(features: Array) -> float:
         total = sum_of_squares(features)
     features *= total**-0.5
     return peak * total**0.5
-
-
-def _rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:
-    """The largest singular value to expect of the rounding errors in the input."""
-    n, k = shape
-    stored = eps * np.hypot(1, offset)  # relative to the values before centring
-    # The matrix product that made the values erred too, in float32 at worst.
-    computed = min(eps, _EPS32) * np.sqrt(min(k, 1024)) / 2
-    noise = max(stored, computed) * (np.sqrt(n) + np.sqrt(k)) / np.sqrt(n * k)
-    return max(float(noise), 32 * _EPS64)

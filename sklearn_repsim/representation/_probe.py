@@ -3,25 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import r2_score
 
 from .._linalg import Array, row_squares
-from .._validation import (
-    as_numbers,
-    check_finite,
-    check_same_labels,
-    from_tensor,
-    row_labels,
-)
 from .._warn import warn
 from ._hat import hat_weights
-from ._input import Representation
 from ._spectrum import Spectrum
-
-TARGET_TYPES = ("auto", "classes", "continuous")
+from ._target import as_classes, as_continuous, one_hot
 
 
 @dataclass(frozen=True)
@@ -36,7 +25,7 @@ class Probe:
         """R² on held-out rows, with each output weighted by its variance."""
         predicted = rows @ self.coef + self.intercept
         if self.classes is None:
-            target = _as_continuous(y)
+            target = as_continuous(y)
             if target.shape[1] != predicted.shape[1]:
                 raise ValueError(
                     f"y has {target.shape[1]} columns, but the probe was fitted on "
@@ -46,12 +35,15 @@ class Probe:
             target = self._one_hot_held_out(y)
             unseen = target.shape[1] - predicted.shape[1]
             predicted = np.pad(predicted, [(0, 0), (0, unseen)])
-        return float(r2_score(target, predicted, multioutput="variance_weighted"))
+        unit = np.abs(target).max() or 1.0  # or squares could overflow
+        return float(
+            r2_score(target / unit, predicted / unit, multioutput="variance_weighted")
+        )
 
     def _one_hot_held_out(self, y: Any) -> Array:
         """Columns for the fitted classes, and then for any others."""
         assert self.classes is not None
-        present, codes = _as_classes(y)
+        present, codes = as_classes(y)
         column = {label: i for i, label in enumerate(self.classes.tolist())}
         columns = [column.setdefault(label, len(column)) for label in present.tolist()]
         unseen = list(column)[len(self.classes) :]
@@ -66,46 +58,7 @@ class Probe:
                 "this estimator unshuffled folds: pass cv=StratifiedKFold(shuffle=True)"
                 ". If y is a quantity, set target_type='continuous'."
             )
-        return _one_hot(np.array(columns)[codes], len(column))
-
-
-def read_target(
-    y: Any, data: Representation, target_type: str
-) -> tuple[Array, Array | None]:
-    """`y` as a float64 matrix, and its classes if it was one-hot encoded."""
-    check_target_rows(y, data.n_rows, data.labels)
-    if target_type == "continuous" or (target_type == "auto" and not _is_labels(y)):
-        target = _as_continuous(y)
-        if (target == target[0]).all():
-            raise ValueError("y is constant, so a probe has nothing to predict.")
-        return target, None
-    classes, codes = _as_classes(y)
-    if len(classes) == 1:
-        raise ValueError(
-            "y holds 1 class, so a probe has nothing to predict. In a search, pass "
-            "cv=StratifiedKFold(shuffle=True)."
-        )
-    if target_type == "auto" and len(classes) > max(20, len(codes) / 2):
-        warn(
-            f"y is read as {len(classes)} classes on {len(codes)} rows. If it is a "
-            "quantity, set target_type='continuous'; if not, target_type='classes'."
-        )
-    return _one_hot(codes, len(classes)), classes
-
-
-def check_target_rows(y: Any, n_rows: int, labels: Array | None) -> None:
-    """Refuse a target whose rows are not those of X."""
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
-    if len(shape) not in (1, 2):
-        raise ValueError(
-            f"y has shape {tuple(shape)}. Pass a value or a row of values for each "
-            "input, pooled or flattened if it has more axes."
-        )
-    if shape[0] != n_rows:
-        raise ValueError(
-            f"X has {n_rows} rows and y has {shape[0]}. Pass one target for each row."
-        )
-    check_same_labels(labels, row_labels(y), ("X", "y"))
+        return one_hot(np.array(columns)[codes], len(column))
 
 
 def fit_probe(
@@ -147,56 +100,3 @@ def leave_one_out_scores(
         residuals /= (free_slack + squares @ shrinkage)[:, np.newaxis]
         errors[i] = row_squares(residuals).sum()
     return 1 - errors / row_squares(target).sum()
-
-
-def _is_labels(y: Any) -> bool:
-    if sparse.issparse(y):
-        return False
-    if nw.dependencies.is_into_series(y):
-        # By the declared dtype: a missing value turns integers into floats below.
-        dtype = nw.from_native(y, series_only=True).dtype
-        if dtype.is_integer() or dtype == nw.Categorical:
-            return True
-    values = np.asarray(from_tensor(y))
-    if values.ndim != 1:
-        return False
-    if values.dtype == object:
-        return any(isinstance(value, str) for value in values) or all(
-            isinstance(value, int | np.integer | np.bool_) for value in values
-        )
-    return values.dtype.kind in "biuUST"
-
-
-def _as_continuous(y: Any) -> Array:
-    values = as_numbers(y, "y")
-    check_finite(values, "y")
-    if sparse.issparse(values):
-        values = values.toarray()
-    return values.reshape(len(values), -1).astype(np.float64)
-
-
-def _as_classes(y: Any) -> tuple[Array, Array]:
-    """The distinct labels, and the position of each row's label among them."""
-    labels = np.asarray(from_tensor(y))
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise ValueError(
-            f"y must hold one class label for each row, but has shape {labels.shape}. "
-            "For a matrix of targets, fit with target_type='continuous'."
-        )
-    try:
-        classes, codes = np.unique(labels, return_inverse=True)
-        is_complete = (classes == classes).all()
-    except TypeError:
-        is_complete = False
-    if not is_complete:
-        raise ValueError(
-            "y holds missing labels (NaN or None) or labels of mixed types. Drop those "
-            "rows, or give them a label of the same type as the rest."
-        )
-    return classes, codes
-
-
-def _one_hot(codes: Array, n_classes: int) -> Array:
-    return (codes[:, np.newaxis] == np.arange(n_classes)).astype(np.float64)

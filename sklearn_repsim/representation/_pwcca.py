@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._linalg import Array
-from .._parallel import Workers
 from ._base import RepresentationDistance
 from ._input import Representation
-from ._spectrum import check_rank_tol, spectrum_of, warn_if_forced
+from ._spectrum import check_rank_tol, spectrum_of
 
 
 class _Span(NamedTuple):
@@ -66,15 +65,15 @@ class PWCCADistance(RepresentationDistance):
         directions, correlations, _ = np.linalg.svd(
             fitted.basis.T @ other.basis, full_matrices=False
         )
-        weights = np.abs(directions.T @ fitted.units).sum(axis=1)
+        uses = directions.T @ fitted.units
+        # Equal correlations leave their directions free, so take the principal axes.
+        starts = np.flatnonzero(-np.diff(correlations) > 1e-10) + 1
+        for tied in np.split(uses, starts):
+            if len(tied) > 1:
+                _, lengths, axes = np.linalg.svd(tied, full_matrices=False)
+                tied[...] = lengths[:, np.newaxis] * axes
+        weights = np.abs(uses).sum(axis=1)
         return max(0.0, 1 - float(np.average(correlations, weights=weights)))
 
-    def _compare_many(
-        self,
-        inputs: list[Representation],
-        prepared: list[_Span],
-        pairs: Array,
-        workers: Workers,
-    ) -> Array:
-        warn_if_forced(inputs, np.array([len(span.units) for span in prepared]), pairs)
-        return super()._compare_many(inputs, prepared, pairs, workers)
+    def _span_rank(self, prepared: _Span) -> int:
+        return len(prepared.units)

@@ -10,6 +10,9 @@ from .._warn import warn
 from ._input import Representation
 from ._normalize import normalize
 
+_EPS32 = float(np.finfo(np.float32).eps)
+_EPS64 = float(np.finfo(np.float64).eps)
+
 # A covariance resolves eigenvalues down to this fraction of its largest.
 _RESOLVED = 1e-6
 
@@ -26,7 +29,7 @@ class Spectrum:
         normalized = normalize(data)
         features = normalized.features
         features -= features.mean(axis=0)  # a rounded mean would add a direction
-        self.norm, self.noise = normalized.norm, normalized.noise
+        self._noise = _rounding_noise(features.shape, normalized.offset, data.eps)
         self._name = data.name
         self._is_wide = features.shape[1] > features.shape[0]
         self._tall = tall = features.T if self._is_wide else features
@@ -40,7 +43,7 @@ class Spectrum:
         rest = tall @ small
         rest -= tall @ (to_long @ (to_long.T @ (tall.T @ rest)))
         long, values, rotation = np.linalg.svd(rest, full_matrices=False)
-        n_small = np.count_nonzero(values > 32 * np.finfo(np.float64).eps)
+        n_small = np.count_nonzero(values > 32 * _EPS64)
         self._small_long = long[:, :n_small]
         self._short = np.hstack([large, small @ rotation[:n_small].T])
         self.values = np.append(np.sqrt(eigenvalues[:n_large]), values[:n_small])
@@ -65,14 +68,36 @@ class Spectrum:
 
     def rank(self, rank_tol: float | None) -> int:
         """How many directions stand above rounding noise, or above `rank_tol`."""
-        cut = self.noise if rank_tol is None else rank_tol * self.values[0]
+        cut = self._noise if rank_tol is None else rank_tol * self.values[0]
         if self.values[0] <= cut:
             raise ValueError(
                 f"{self._name} varies no more than the rounding of its dtype explains. "
                 "Compute it in a more precise dtype, or set rank_tol to keep its "
                 "largest directions anyway."
             )
-        return int(np.count_nonzero(self.values > cut))
+        rank = int(np.count_nonzero(self.values > cut))
+        # Noise itself stays under half the cut, so what lies above that was signal.
+        if (
+            rank_tol is None
+            and np.count_nonzero(self.values > cut / 2) > 1.1 * rank + 2
+        ):
+            warn(
+                f"Only {rank} of the {len(self.values)} directions in {self._name} "
+                "stand clear of the rounding in its dtype, and the distance ignores "
+                "the rest. Compute it in a more precise dtype, set rank_tol, or use "
+                "GULPDistance with lam > 0."
+            )
+        return rank
+
+
+def _rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:
+    """The largest singular value to expect of the rounding errors in the input."""
+    n, k = shape
+    stored = eps * np.hypot(1, offset)  # relative to the values before centring
+    # The matrix product that made the values erred too, in float32 at worst.
+    computed = min(eps, _EPS32) * np.sqrt(min(k, 1024)) / 2
+    noise = max(stored, computed) * (np.sqrt(n) + np.sqrt(k)) / np.sqrt(n * k)
+    return max(float(noise), 32 * _EPS64)
 
 
 def spectrum_of(data: Representation) -> Spectrum:
@@ -88,7 +113,7 @@ def check_rank_tol(rank_tol: float | None) -> None:
 
 def warn_if_forced(inputs: list[Representation], ranks: Array, pairs: Array) -> None:
     """Warn if two spans are so large that they overlap whatever the data."""
-    n_rows, ranks = inputs[0].n_rows, np.rint(ranks).astype(int)
+    n_rows = inputs[0].n_rows
     first, second = pairs[ranks[pairs].sum(axis=1).argmax()]
     forced = ranks[first] + ranks[second] - (n_rows - 1)
     if forced > 0:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from .._linalg import Array
-from .._parallel import Workers
 from .._validation import check_number
 from ._canonical import WhitenedComponentsMixin, one_minus_mean_correlation
 from ._input import Representation
-from ._spectrum import Spectrum, check_rank_tol, warn_if_forced
+from ._spectrum import Spectrum, check_rank_tol
 
 
 class SVCCADistance(WhitenedComponentsMixin):
@@ -64,12 +63,5 @@ class SVCCADistance(WhitenedComponentsMixin):
     def _compare(self, fitted: Array, other: Array) -> float:
         return one_minus_mean_correlation(fitted, other)
 
-    def _compare_many(
-        self,
-        inputs: list[Representation],
-        prepared: list[Array],
-        pairs: Array,
-        workers: Workers,
-    ) -> Array:
-        warn_if_forced(inputs, np.array([basis.shape[1] for basis in prepared]), pairs)
-        return super()._compare_many(inputs, prepared, pairs, workers)
+    def _span_rank(self, prepared: Array) -> int:
+        return prepared.shape[1]

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import torch
-from scipy import sparse, stats
+from scipy import linalg, sparse, stats
 from scipy.spatial.distance import pdist
 
 from sklearn_repsim import (
@@ -190,13 +190,54 @@ def test_a_constant_layer_is_named(metric, pair):
 @over(DEFAULTS)
 def test_a_layer_that_varies_in_its_last_bit_is_constant(metric, pair, rng):
     level = rng.uniform(1, 2, 6).astype(np.float32)
-    jitter = np.where(rng.random((80, 6)) < 0.3, np.nextafter(level, 9), level)
+    jitter = level + np.spacing(level) * rng.integers(-1, 2, (80, 6), dtype=np.int8)
     with pytest.raises(ValueError, match="Y is constant up to rounding"):
         distance(metric, pair[0], jitter)
+    with pytest.raises(ValueError, match=r"X\[1\] is constant up to rounding"):
+        PairwiseRepresentationDistance(metric).fit([pair[0], jitter])
 
 
-def test_a_layer_with_no_direction_above_the_noise_is_refused(rng):
-    X = (1024 + rng.integers(2, size=(300, 8)) * 1.6).astype(np.float16)
+@pytest.fixture
+def coarse(rng):
+    """A bfloat16 layer with a large mean, whose faint directions sink into rounding."""
+    X = 20 + rng.normal(size=(300, 60)) * np.logspace(0, -1.5, 60)
+    return torch.tensor(X).bfloat16()
+
+
+@pytest.mark.parametrize("lam", [1e-9, 1e-5, 1e-3, 1e-2])
+def test_a_positive_lam_cuts_no_rank(lam, coarse, rng):
+    (Y,) = layers(rng, 300, 8)
+    expected = by_definition(GULPDistance(lam), coarse.double().numpy(), Y)
+    assert distance(GULPDistance(lam), coarse, Y) == pytest.approx(expected)
+
+
+def test_a_cut_that_takes_signal_warns(coarse):
+    with pytest.warns(UserWarning, match="of the 60 directions in X stand clear"):
+        CCADistance().fit(coarse)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda X: pd.DataFrame(X).assign(dead=0).rename(columns=str),
+        lambda X: pd.DataFrame(X).astype("Float32"),
+        lambda X: pl.DataFrame(X, orient="row").with_columns(dead=0.0),
+    ],
+)
+def test_a_frame_has_the_precision_of_most_of_its_columns(frame, pair):
+    X = stats.zscore(pair[0], axis=1).astype(np.float32)
+    assert distance(GULPDistance(0), frame(X), X) < 1e-9
+
+
+def test_pwcca_is_stable_when_correlations_tie(halves, rng):
+    X, Y = halves[0], np.hstack([halves[0][:, 16:], halves[1][:, :16]])
+    assert_same(PWCCADistance(), 3 * X[:, ::-1] + 1, (X, Y), rel=1e-7)
+    moved = distance(PWCCADistance(), X, rotated(rng, Y))
+    assert moved == pytest.approx(distance(PWCCADistance(), X, Y))
+
+
+def test_a_layer_with_no_direction_above_the_noise_is_refused():
+    X = (1024 + 3 * (linalg.hadamard(64)[:, 1:33] > 0)).astype(np.float16)
     with pytest.raises(ValueError, match=r"X varies no more than.*rank_tol"):
         CCADistance().fit(X)
 
@@ -362,6 +403,8 @@ CONTAINERS = {
     "polars": lambda X: pl.DataFrame(X, orient="row"),
     "tensor": lambda X: torch.tensor(X, requires_grad=True),
     "bfloat16": lambda X: torch.tensor(X, dtype=torch.bfloat16, requires_grad=True),
+    "tensor rows": lambda X: list(torch.tensor(X, requires_grad=True)),
+    "repeated names": lambda X: pd.DataFrame(X, columns=["unit"] * X.shape[1]),
     "sparse tensor": lambda X: torch.tensor(X).to_sparse(),
 }
 
@@ -408,11 +451,15 @@ def test_memmaps_are_kept_by_reference_and_pickled_by_value(pair, tmp_path):
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r+")
     pairwise = PairwiseRepresentationDistance().fit([mapped])
     in_memory = PairwiseRepresentationDistance().fit([mapped.copy()])
+    private = np.load(tmp_path / "x.npy", mmap_mode="c")
+    on_write = PairwiseRepresentationDistance().fit([private])
+    private[:] = 0
     stored = pickle.dumps(pairwise)
     mapped[:] = X[::-1]
     before, after = (distance(GULPDistance(), A, Y) for A in (X, X[::-1]))
     assert pairwise.transform([Y])[0, 0] == pytest.approx(after)
     assert pickle.loads(stored).transform([Y])[0, 0] == pytest.approx(before)
+    assert on_write.transform([Y])[0, 0] == pytest.approx(before)
     assert in_memory.transform([Y])[0, 0] == pytest.approx(before)
 
 

@@ -59,6 +59,10 @@ def test_score_is_the_held_out_r2_of_ridge(lam, width, columns, rng):
         lambda y: pd.Series(y.astype(str), dtype="string"),
         lambda y: pd.Series(y / 2, dtype="category"),
         lambda y: pl.Series(y.astype(str), dtype=pl.Categorical),
+        lambda y: pd.DataFrame({"digit": pd.Categorical(y)}),
+        lambda y: y.astype(str)[:, np.newaxis],
+        lambda y: 1e-200 * np.eye(10)[y],
+        lambda y: 1e200 * np.eye(10)[y],
         lambda y: sparse.csr_array(np.eye(10)[y]),
     ],
 )
@@ -120,7 +124,7 @@ def test_unseen_classes_count_as_errors(halves, digit):
 
 def test_integer_quantities_read_as_classes_warn(noisy_task):
     X, y = noisy_task
-    with pytest.warns(UserWarning, match="target_type='continuous'"):
+    with pytest.warns(UserWarning, match="pass it as floats"):
         GULPDistance().fit(X, (1000 * y).astype(int))
 
 
@@ -134,6 +138,8 @@ def test_integer_quantities_read_as_classes_warn(noisy_task):
         (np.ones(6, dtype=int), "y holds 1 class"),
         ([0, 1, 2, np.nan, 1, 1], "y contains NaN"),
         (["a", "b", None, "a", "b", "a"], "missing labels"),
+        (["a", "b", np.nan, "a", "b", "a"], "missing labels"),
+        (np.ma.masked_equal([0, 1, 2] * 2, 2), "y has masked values"),
         (pd.Series([0, 1, None, 0, 1, 0], dtype="Int64"), "missing labels"),
         (pd.Series([0, 1] * 3)[::-1], "X and y have different indexes"),
     ],
