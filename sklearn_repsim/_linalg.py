@@ -5,6 +5,7 @@ the GIL while they run, and its second BLAS pool competes with NumPy's.
 """
 
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,18 @@ _FLOAT32_ROWS = 4096
 
 def even_slices(length: int, largest: int) -> list[slice]:
     """The fewest slices, of nearly equal size, that cover ``range(length)``."""
-    count = -(-length // max(1, largest))
+    count = ceil(length / max(1, largest))
     edges = [length * i // count for i in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def upper_tiles(length: int, side: int) -> list[tuple[slice, slice]]:
     """Rows and columns of the tiles on and above the diagonal of a square matrix."""
-    slices = even_slices(length, side)
+    count = ceil(length / side)
+    size = min(
+        side, 32 * ceil(length / count / 32)
+    )  # BLAS is fastest on whole registers
+    slices = [slice(i, min(i + size, length)) for i in range(0, length, size)]
     return [(rows, columns) for i, rows in enumerate(slices) for columns in slices[i:]]
 
 

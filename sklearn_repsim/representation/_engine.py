@@ -5,6 +5,8 @@ Gram matrix of the blocks: about m n² k operations for m kernels, however many 
 *Cross-covariances* takes 2 n k² for each pair. The operation count decides.
 """
 
+import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
@@ -40,7 +42,7 @@ def inner_products(
     is_single = any(kernel.values.dtype == np.float32 for kernel in kernels)
     if tiles_are_cheaper(kernels, pairs):
         gram = _sum_over_tiles(_gram, kernels, workers)
-        # The sums are in float64, so float32 only perturbs the entries.
+        # Near copies are summed in float64, so float32 only perturbs the entries.
         resolution = 1e-6 if is_single else 1e-8
         return InnerProducts(gram.diagonal(), gram[*pairs.T], resolution)
 
@@ -62,7 +64,7 @@ def squared_differences(
     kernels, scales = [kernels[i] for i in used], scales[used]
     pairs = local.reshape(-1, 2)
 
-    def of_tiles(tiles: Array) -> Array:
+    def of_tiles(tiles: Array, on_diagonal: bool) -> Array:
         tiles *= scales[:, np.newaxis]
         return np.array([sum_of_squares(tiles[i] - tiles[j]) for i, j in pairs])
 
@@ -98,33 +100,50 @@ def tiles_are_cheaper(
 
 
 def _sum_over_tiles(
-    reduce: Callable[[Array], Array], kernels: list[Kernel], workers: Workers
+    reduce: Callable[[Array, bool], Array], kernels: list[Kernel], workers: Workers
 ) -> Array:
-    """Add up ``reduce(tiles)``, where row i of `tiles` is a flat block of kernel i."""
+    """Add up ``reduce(tiles, on_diagonal)``, with a flat tile for each kernel."""
     kernels = [kernel.explicit() for kernel in kernels]
     dtype = np.result_type(*{kernel.values.dtype for kernel in kernels})
     # The other half of the working memory is for prepared inputs.
     entries = workers.working_memory / 2 / workers.n_jobs / dtype.itemsize
     side = min(_LARGEST_TILE, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
 
+    side = min(side, len(kernels[0].values))
+    local = threading.local()
+
     def of_block(block: tuple[slice, slice]) -> Array:
         rows, columns = block
         shape = len(kernels), rows.stop - rows.start, columns.stop - columns.start
-        tiles = np.empty(shape, dtype)
+        if not hasattr(local, "buffer"):  # fresh pages for every tile would cost 5%
+            local.buffer = np.empty(len(kernels) * side**2, dtype)
+        tiles = local.buffer[: math.prod(shape)].reshape(shape)
         for kernel, tile in zip(kernels, tiles, strict=True):
             kernel.tile(rows, columns, tile)
-        # A tile above the diagonal stands for its mirror image too.
-        return reduce(tiles.reshape(len(kernels), -1)) * (1 if rows == columns else 2)
+        total = reduce(tiles.reshape(len(kernels), -1), rows == columns)
+        return total if rows == columns else 2 * total  # for its mirror image too
 
     return workers.sum(of_block, upper_tiles(len(kernels[0].values), side), "Tiles")
 
 
-def _gram(tiles: Array) -> Array:
-    """``tiles @ tiles.T`` in float64, converted in pieces that stay in cache."""
+def _gram(tiles: Array, on_diagonal: bool) -> Array:
+    """``tiles @ tiles.T``, summed in float64 over pieces that stay in cache."""
+    step = max(1024, _CACHED_ENTRIES // len(tiles))
+    # Products in float32 are twice as fast, and serve while no two tiles are alike.
+    # A diagonal tile has a few large entries, whose errors would not average out.
+    dtype = np.dtype(np.float64) if on_diagonal else tiles.dtype
     gram = np.zeros((len(tiles), len(tiles)))
-    for columns in even_slices(
-        tiles.shape[1], max(1024, _CACHED_ENTRIES // len(tiles))
-    ):
-        piece = tiles[:, columns].astype(np.float64, copy=False)
-        gram += piece @ piece.T
+    for columns in even_slices(tiles.shape[1], step):
+        piece = tiles[:, columns].astype(dtype, copy=False)
+        product = piece @ piece.T
+        if dtype == np.float32 and _any_alike(product):
+            dtype = np.dtype(np.float64)
+            piece = piece.astype(dtype)
+            product = piece @ piece.T
+        gram += product
     return gram
+
+
+def _any_alike(gram: Array) -> bool:
+    lengths = np.sqrt(gram.diagonal())
+    return bool(np.triu(gram > 0.995 * np.outer(lengths, lengths), 1).any())

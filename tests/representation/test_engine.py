@@ -107,6 +107,15 @@ def test_float32_is_close_to_float64(metric, rng):
     assert all_pairs(metric, models) == pytest.approx(exact, rel=1e-5)
 
 
+@pytest.mark.parametrize("noise", [0.3, 0.1, 0.03, 0.01, 0.003])
+def test_float32_tiles_stay_accurate_as_models_converge(noise, rng, monkeypatch):
+    monkeypatch.setattr(_engine, "tiles_are_cheaper", lambda *_, **__: True)
+    (X,) = layers(rng, 800, 16)
+    models = [(X + noise * rng.normal(size=X.shape)).astype("f4") for _ in range(3)]
+    expected = pytest.approx(expected_upper(GULPDistance(), models), rel=1e-5)
+    assert upper(all_pairs(GULPDistance(), models)) == expected
+
+
 def test_many_rows_in_float32_lose_no_accuracy(rng):
     X, Y = (A.astype(np.float32) for A in layers(rng, 300_000, 6, 6))
     exact = distance(GULPDistance(), X.astype(float), Y.astype(float))
