@@ -27,9 +27,8 @@ def even_slices(length: int, largest: int) -> list[slice]:
 def upper_tiles(length: int, side: int) -> list[tuple[slice, slice]]:
     """Rows and columns of the tiles on and above the diagonal of a square matrix."""
     count = ceil(length / side)
-    size = min(
-        side, 32 * ceil(length / count / 32)
-    )  # BLAS is fastest on whole registers
+    # BLAS is fastest on whole registers.
+    size = min(side, 32 * ceil(length / count / 32))
     slices = [slice(i, min(i + size, length)) for i in range(0, length, size)]
     return [(rows, columns) for i, rows in enumerate(slices) for columns in slices[i:]]
 

@@ -1,8 +1,8 @@
 """Checks of arguments and arrays, with errors that say what to do."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
+from statistics import mode
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -75,11 +75,9 @@ def rounding_unit(X: Any, converted: Any) -> float:
     dtype = converted.dtype if converted.dtype.kind == "f" else np.float64
     if nw.dependencies.is_into_dataframe(X):
         # One float64 or integer column widens a whole frame, but not its precision.
-        ((commonest, _),) = Counter(
-            map(str, getattr(X, "dtypes", [dtype]))
-        ).most_common(1)
-        if commonest.lower() in ("float16", "float32"):
-            dtype = commonest.lower()
+        commonest = mode(map(str, getattr(X, "dtypes", [dtype]))).lower()
+        if commonest in ("float16", "float32"):
+            dtype = commonest
     return float(np.finfo(dtype).eps)
 
 

@@ -146,7 +146,8 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
 
     def _check_params(self) -> None:
         check_metric(self.metric)
-        if isinstance(self._step(), type) or not hasattr(self._step(), "fit_transform"):
+        step = self._step()
+        if isinstance(step, type) or not hasattr(step, "fit_transform"):
             raise TypeError(
                 "transformer must be a scikit-learn transformer instance, such as "
                 f"StandardScaler(); got {self.transformer!r}. Wrap a plain function in "

@@ -1,5 +1,7 @@
 """The metrics that the common tests run over, and data for them."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.stats import ortho_group
@@ -78,3 +80,12 @@ def layers(rng, n_rows, *widths):
 
 def rotated(rng, X):
     return X @ ortho_group.rvs(X.shape[1], random_state=rng)
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -218,8 +218,9 @@ class RepresentationDistance(BaseDistance):
     def _read_rows(self, X: Any) -> Any:
         """Rows with the fitted columns, not yet checked for NaN."""
         check_is_fitted(self)
+        X = unwrap(X, "X")
         values = read_matrix(X, "X")
-        validate_data(self, unwrap(X, "X"), skip_check_array=True, reset=False)
+        validate_data(self, X, skip_check_array=True, reset=False)
         return values
 
     def _commit(self, X: Any, metric: Any, reference: Representation) -> Self:

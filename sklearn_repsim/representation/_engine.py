@@ -107,9 +107,8 @@ def _sum_over_tiles(
     dtype = np.result_type(*{kernel.values.dtype for kernel in kernels})
     # The other half of the working memory is for prepared inputs.
     entries = workers.working_memory / 2 / workers.n_jobs / dtype.itemsize
-    side = min(_LARGEST_TILE, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
-
-    side = min(side, len(kernels[0].values))
+    n = len(kernels[0].values)
+    side = min(n, _LARGEST_TILE, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
     local = threading.local()
 
     def of_block(block: tuple[slice, slice]) -> Array:
@@ -123,7 +122,7 @@ def _sum_over_tiles(
         total = reduce(tiles.reshape(len(kernels), -1), rows == columns)
         return total if rows == columns else 2 * total  # for its mirror image too
 
-    return workers.sum(of_block, upper_tiles(len(kernels[0].values), side), "Tiles")
+    return workers.sum(of_block, upper_tiles(n, side), "Tiles")
 
 
 def _gram(tiles: Array, on_diagonal: bool) -> Array:

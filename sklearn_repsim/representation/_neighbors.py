@@ -65,8 +65,8 @@ class MutualNeighborsDistance(RepresentationDistance):
     def _prepare(self, data: Representation) -> Array:
         """The flat positions of the neighbours in an n × n matrix, in order."""
         n, points = data.n_rows, normalize(data).features
-        is_cosine = self.dissimilarity == "cosine"
-        if is_cosine:
+        blank = np.zeros(n, dtype=bool)
+        if self.dissimilarity == "cosine":
             points = unit_rows(points)
             # A row with no direction has a cosine of 0 with every other.
             blank = row_squares(points) == 0
@@ -76,8 +76,7 @@ class MutualNeighborsDistance(RepresentationDistance):
         found = []
         for rows in even_slices(n, max(64, _BLOCK_ENTRIES // n)):
             block = distances.block(rows)  # between unit rows, 2 − 2 cos
-            if is_cosine:
-                block[blank[rows]] = block[:, blank] = 2
+            block[blank[rows]] = block[:, blank] = 2
             np.fill_diagonal(block[:, rows], np.inf)
             found.append(_smallest(block, count) + rows.start * n)
         return np.concatenate(found)

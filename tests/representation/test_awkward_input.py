@@ -1,7 +1,6 @@
 """Input that real activations bring."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -30,6 +29,7 @@ from tests.cases import (
     distance,
     layers,
     over,
+    peak_bytes,
     rotated,
 )
 from tests.definitions import by_definition
@@ -253,10 +253,7 @@ def test_more_columns_than_rows_is_exact(metric, other_width, rng):
 @pytest.mark.filterwarnings("ignore:The distance is forced")
 def test_more_columns_than_rows_costs_the_short_side(metric, rng):
     X, Y = layers(rng, 60, 40_000, 40_000)
-    tracemalloc.start()
-    distance(metric, X, Y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: distance(metric, X, Y))
     assert peak < 10 * X.nbytes  # one covariance would be 667 times X
 
 

@@ -1,7 +1,5 @@
 """Both routes, in both precisions, give the definition's value."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
@@ -19,7 +17,7 @@ from sklearn_repsim import (
 from sklearn_repsim.representation import _engine
 from sklearn_repsim.representation._geometry import RowDistances
 from sklearn_repsim.representation._kernels import Dense, Factored
-from tests.cases import METRICS, distance, layers, over, rotated
+from tests.cases import METRICS, distance, layers, over, peak_bytes, rotated
 from tests.definitions import by_definition
 
 LINEAR = [
@@ -150,15 +148,6 @@ def test_the_cheaper_route_is_chosen(n_models, n_rows, width, expected):
     pairs = np.column_stack(np.triu_indices(n_models, 1))
     assert _engine.tiles_are_cheaper(kernels, pairs) is expected
     assert _engine.tiles_are_cheaper([*kernels, Dense(np.eye(2))], pairs)
-
-
-def peak_bytes(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @over([GULPDistance(), CKADistance(), CCADistance(), ProcrustesDistance()])
