@@ -1,6 +1,23 @@
-"""Distances between learned representations, as scikit-learn estimators."""
+"""Distances between representations and between samples, for scikit-learn."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._samples import Mixture
 from .compose import PreprocessedDistance
+from .divergence import (
+    ClassifierDivergence,
+    EnergyDistance,
+    HistogramDivergence,
+    KNeighborsDivergence,
+    MaximumMeanDiscrepancy,
+    PairwiseSampleDistance,
+    SlicedWassersteinDistance,
+    WassersteinDistance,
+    count_divergence,
+    density_divergence,
+    jensen_shannon,
+)
 from .representation import (
     CCADistance,
     CKADistance,
@@ -14,22 +31,52 @@ from .representation import (
     RSADistance,
     SVCCADistance,
 )
-from .scoring import neg_distance_scorer
+from .scoring import neg_distance_scorer, two_sample_scorer
+
+if TYPE_CHECKING:
+    from .neural import CriticNet, NeuralWassersteinDistance, VariationalDivergence
 
 __version__ = "0.1.0"
 
 __all__ = [
     "CCADistance",
     "CKADistance",
+    "ClassifierDivergence",
+    "CriticNet",
+    "EnergyDistance",
     "GULPDistance",
     "GULPDistanceCV",
+    "HistogramDivergence",
+    "KNeighborsDivergence",
     "KernelGULPDistance",
+    "MaximumMeanDiscrepancy",
+    "Mixture",
     "MutualNeighborsDistance",
+    "NeuralWassersteinDistance",
     "PWCCADistance",
     "PairwiseRepresentationDistance",
+    "PairwiseSampleDistance",
     "PreprocessedDistance",
     "ProcrustesDistance",
     "RSADistance",
     "SVCCADistance",
+    "SlicedWassersteinDistance",
+    "VariationalDivergence",
+    "WassersteinDistance",
+    "count_divergence",
+    "density_divergence",
+    "jensen_shannon",
     "neg_distance_scorer",
+    "two_sample_scorer",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The public names that are not imported above load torch.
+    if name in __all__:
+        return getattr(import_module(".neural", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -21,6 +21,8 @@ from .base import BaseDistance, check_metric
 class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
     """The matrix of a metric's distances. Its inputs arrive as (label, input) pairs."""
 
+    _compares_samples = False
+
     def __init__(
         self, metric: Any = None, *, n_jobs: int | None = None, verbose: int = 0
     ) -> None:
@@ -90,12 +92,18 @@ class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
     def _fit(self, X: list[tuple[Any, Any]]) -> None:
         metric, workers = self._settings()
         inputs = _read_all(metric, X, "X")
-        metric._check_comparable(inputs)
+        _engine(metric)._check_comparable(inputs)
         self._store(metric, X, inputs, workers)
 
     def _settings(self) -> tuple[BaseDistance, Workers]:
         metric = self._default_metric() if self.metric is None else self.metric
         check_metric(metric)
+        if (metric._for_samples() is not None) != self._compares_samples:
+            family = "Representation" if self._compares_samples else "Sample"
+            raise TypeError(
+                f"metric={metric!r} is a distance between {family.lower()}s. Use "
+                f"Pairwise{family}Distance for it."
+            )
         return clone(metric), self._workers()
 
     def _workers(self) -> Workers:
@@ -209,17 +217,22 @@ def _labelled(X: Any) -> list[tuple[Any, Any]]:
     return items
 
 
+def _engine(metric: BaseDistance) -> BaseDistance:
+    return metric._for_samples() or metric
+
+
 def _read_all(
     metric: BaseDistance, items: list[tuple[Any, Any]], name: str
 ) -> list[Any]:
-    return [metric._read(item, f"{name}[{label!r}]") for label, item in items]
+    return [_engine(metric)._read(item, f"{name}[{label!r}]") for label, item in items]
 
 
 def _matrix(
     metric: BaseDistance, inputs: list[Any], fitted: Array, new: Array, workers: Workers
 ) -> Array:
     pairs = np.stack(np.meshgrid(fitted, new), axis=-1).reshape(-1, 2)
-    return metric._distances(inputs, pairs, workers).reshape(len(new), len(fitted))
+    distances = _engine(metric)._distances(inputs, pairs, workers)
+    return distances.reshape(len(new), len(fitted))
 
 
 def _label_rows(matrix: Any, items: list[tuple[Any, Any]]) -> Any:

@@ -1,6 +1,7 @@
 """Checks of arguments and arrays, with errors that say what to do."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from numbers import Integral, Real
 from statistics import mode
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace, is_torch_array
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.utils import check_array
 
 
@@ -48,6 +50,40 @@ def check_choice(value: Any, name: str, choices: Sequence[str]) -> None:
         raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
 
 
+def check_weights(weights: Any, count: int, each: str) -> NDArray[Any]:
+    """A `weights` argument scaled to sum to 1. None gives equal shares."""
+    values = np.ones(count) if weights is None else as_numbers(weights, "weights")
+    is_valid = values.shape == (count,) and np.isfinite(values).all()
+    if not (is_valid and values.min() >= 0 and values.max() > 0):
+        raise ValueError(
+            f"weights must be {count} finite numbers ≥ 0, one for each {each} and not "
+            f"all 0; got {weights!r}."
+        )
+    return values / values.sum(dtype=np.float64)
+
+
+def draw_seed(random_state: Any) -> int:
+    """A seed from a `random_state` argument. No generator is advanced."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(deepcopy(random_state).bytes(8))
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**63))
+    allowed = "≥ 0, a RandomState, a Generator or None"
+    check_integer(random_state, "random_state", allowed, lambda seed: seed >= 0)
+    return int(random_state)
+
+
+def seeded_clone(estimator: Any, seed: int) -> Any:
+    """A clone in which no `random_state` falls back on NumPy's global generator."""
+    estimator = clone(estimator)
+    unset = [
+        key
+        for key, value in estimator.get_params().items()
+        if key.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+
+
 def unwrap(X: Any, name: str) -> Any:
     """`X` in a form that scikit-learn reads faithfully. Most input already is."""
     if np.ma.is_masked(X):
@@ -65,6 +101,15 @@ def unwrap(X: Any, name: str) -> Any:
 
 def _is_tensor_rows(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and is_torch_array(X[0])
+
+
+def is_mapped(values: Any) -> bool:
+    """Whether `values` is a view of a file."""
+    while isinstance(values, np.ndarray):
+        if isinstance(values, np.memmap) and values.filename is not None:
+            return values.mode != "c"  # copy-on-write is the caller's memory
+        values = values.base
+    return False
 
 
 def rounding_unit(X: Any, converted: Any) -> float:

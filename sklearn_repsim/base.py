@@ -56,16 +56,20 @@ class BaseDistance(BaseEstimator, ABC):
     def _distance_between(self, X: Any, y: Any) -> float:
         """The distance between held-out rows `X` and `y`, by the fitted settings."""
 
+    def _for_samples(self) -> Any:
+        """The metric as a `SampleDistance`, or None if it pairs the rows."""
+        return None
+
     def _has_probe(self) -> bool:
         """Whether ``score(X, y)`` judges a prediction of `y`, and not a distance."""
         return False
 
 
-def check_metric(metric: Any) -> None:
-    """Refuse a `metric` argument that is not a well-configured distance."""
+def check_metric(metric: Any, name: str = "metric") -> None:
+    """Refuse an argument that is not a well-configured distance."""
     if not isinstance(metric, BaseDistance):
         raise TypeError(
-            "metric must be an instance of a distance from sklearn_repsim, such as "
-            f"GULPDistance() or CKADistance(); got {metric!r}."
+            f"{name} must be an instance of a distance from sklearn_repsim, such as "
+            f"GULPDistance() or EnergyDistance(); got {metric!r}."
         )
     metric._check_params()

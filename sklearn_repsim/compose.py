@@ -8,10 +8,14 @@ from typing import Any, Self
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._linalg import Array
 from ._parallel import Workers
+from ._preprocessing import PooledPreprocessing, check_transformer, fit_transform
+from ._sample_base import accept_anything, record_columns
+from ._samples import read_sample
 from ._validation import check_same_labels, is_vector, row_labels, unwrap
 from .base import BaseDistance, check_metric
 
@@ -19,16 +23,19 @@ __all__ = ["PreprocessedDistance"]
 
 
 class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
-    """A distance between representations that are each preprocessed first.
+    """A distance between inputs that are preprocessed first.
 
-    Every representation gets its own clone of `transformer`, fitted on itself. A
-    :class:`~sklearn.pipeline.Pipeline` would send the second one through the
-    transformer fitted on the first, whose units are unrelated.
+    A :class:`~sklearn.pipeline.Pipeline` would send the second input through the
+    transformer fitted on the first. For representations that is wrong, since their
+    units are unrelated, so here each gets its own clone of `transformer`. For samples
+    it leaks, since rows that a transformer has seen come out unlike new ones, so here
+    each comparison fits a clone on the rows of both. To keep a transformer that was
+    fitted on other rows, wrap it in :class:`~sklearn.frozen.FrozenEstimator`.
 
     Parameters
     ----------
     metric : estimator
-        The distance between the transformed representations.
+        The distance between the transformed representations or samples.
     transformer : estimator or "passthrough"
         A scikit-learn transformer or pipeline that keeps the rows in order. The error
         of an approximate one counts as distance, so give PCA ``svd_solver="full"``.
@@ -36,9 +43,9 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
     Attributes
     ----------
     metric_ : estimator
-        A clone of `metric`, fitted on the transformed `X`.
+        For representations, a clone of `metric`, fitted on the transformed `X`.
     transformer_ : estimator
-        A clone of `transformer`, fitted on `X`.
+        For representations, a clone of `transformer`, fitted on `X`.
     n_features_in_ : int
         Number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -60,7 +67,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         self.transformer = transformer
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the transformer on `X`, and the metric on its output.
+        """Fit the transformer and the metric on a representation, or keep a sample.
 
         Parameters
         ----------
@@ -68,7 +75,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
             Any input that `transformer` takes.
         y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
             A target for the metric's probe and for a supervised transformer. It is
-            not preprocessed.
+            not preprocessed, and not used for samples.
 
         Returns
         -------
@@ -76,12 +83,19 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
             The fitted estimator.
         """
         self._check_params()
+        if (pooled := self._for_samples()) is not None:
+            pooled = clone(pooled).fit(X)
+            for stale in ("transformer_", "metric_", "_labels", "_target"):
+                vars(self).pop(stale, None)
+            record_columns(self, read_sample(X, "X"))
+            self._pooled = pooled
+            return self
         labels = row_labels(X)
         check_same_labels(labels, row_labels(y), ("X", "y"))
         transformer, transformed = _fit_own(self._step(), X, y, "X")
         metric = clone(self.metric).fit(transformed, y)
         validate_data(self, unwrap(X, "X"), skip_check_array=True)
-        self.transformer_, self.metric_ = transformer, metric
+        self.transformer_, self.metric_, self._pooled = transformer, metric, None
         self._labels, self._target = labels, deepcopy(unwrap(y, "y"))
         return self
 
@@ -91,7 +105,8 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         Parameters
         ----------
         Y : array-like of shape (n_samples, ...)
-            Another representation of the inputs seen in `fit`, in the same order.
+            Another representation of the inputs seen in `fit`, in the same order; or
+            a batch.
 
         Returns
         -------
@@ -99,9 +114,29 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
             The distance, in the units of `metric`.
         """
         check_is_fitted(self)
+        if self._pooled is not None:
+            return self._pooled.distance(Y)
         check_same_labels(self._labels, row_labels(Y), ("X", "Y"))
         _, transformed = _fit_own(self.transformer_, Y, self._target, "Y")
         return self.metric_.distance(transformed)
+
+    @available_if(lambda self: hasattr(self.metric, "compare"))
+    def compare(self, Y: Any) -> Any:
+        """The distance to a batch with all that `metric` learned, if it learns.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_batch_samples, ...) or Mixture
+            The batch.
+
+        Returns
+        -------
+        result : object
+            As ``metric.compare`` returns.
+        """
+        check_is_fitted(self)
+        pool, rng = self._pooled._meet(Y)
+        return self._pooled._metric._compare(pool, rng)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the distance or, given `y`, the metric's score on held-out rows.
@@ -109,8 +144,8 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         Parameters
         ----------
         X : array-like of shape (n_samples, ...)
-            Without `y`, the other representation. With `y`, held-out rows of the
-            fitted one.
+            A batch, or without `y` the other representation. With `y`, held-out rows
+            of the fitted representation.
         y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
             The probe's target if the metric has a probe, and otherwise the other
             representation of the held-out rows.
@@ -121,7 +156,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
             As ``metric.score``: larger is better.
         """
         check_is_fitted(self)
-        if y is None:
+        if y is None or self._pooled is not None:
             return -self.distance(X)
         validate_data(self, unwrap(X, "X"), skip_check_array=True, reset=False)
         if not self._has_probe():
@@ -132,6 +167,8 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
 
     def _distance_between(self, X: Any, y: Any) -> float:
         check_is_fitted(self)
+        if self._pooled is not None:
+            return self._pooled._distance_between(X, y)
         check_same_labels(row_labels(X), row_labels(y), ("X", "y"))
         # Both sides are refitted on these rows, so that a copy is at distance 0.
         target = None if self._target is None else y
@@ -146,13 +183,12 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
 
     def _check_params(self) -> None:
         check_metric(self.metric)
-        step = self._step()
-        if isinstance(step, type) or not hasattr(step, "fit_transform"):
-            raise TypeError(
-                "transformer must be a scikit-learn transformer instance, such as "
-                f"StandardScaler(); got {self.transformer!r}. Wrap a plain function in "
-                "sklearn.preprocessing.FunctionTransformer."
-            )
+        check_transformer(self._step(), "transformer")
+
+    def _for_samples(self) -> Any:
+        is_metric = isinstance(self.metric, BaseDistance)
+        inner = self.metric._for_samples() if is_metric else None
+        return None if inner is None else PooledPreprocessing(inner, self._step())
 
     def _read(self, X: Any, name: str) -> Any:
         _, transformed = _fit_own(self._step(), X, None, name)
@@ -169,8 +205,13 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
     def _has_probe(self) -> bool:
         return self.metric_._has_probe()
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_pooled")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        if self._for_samples() is not None:
+            return accept_anything(tags)
         tags.input_tags.sparse = get_tags(self._step()).input_tags.sparse
         tags.target_tags.required = get_tags(self.metric).target_tags.required
         return tags
@@ -178,12 +219,9 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
 
 def _fit_own(transformer: Any, X: Any, y: Any, name: str) -> tuple[Any, Any]:
     """A clone of `transformer` fitted on `X`, and its output."""
-    transformer, X, y = clone(transformer), unwrap(X, name), unwrap(y, "y")
-    try:
-        return transformer, _unlabelled(transformer.fit_transform(X, y))
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"The transformer failed on {name}: {error}") from error
+    transformer = clone(transformer)
+    output = fit_transform(transformer, unwrap(X, name), unwrap(y, "y"), name)
+    return transformer, _unlabelled(output)
 
 
 def _unlabelled(output: Any) -> Any:

@@ -1,16 +1,13 @@
-"""Distances between the rows of one representation, and the Gaussian kernel."""
+"""Directions of the rows of one representation, and their Gaussian kernel."""
 
 import numpy as np
 
 from .._linalg import Array, even_slices, row_squares, upper_tiles
+from .._row_distances import TILE, RowDistances
 from .._validation import check_choice, check_number
 from ._input import Representation
 from ._kernels import Kernel
 from ._normalize import normalize
-
-_TILE = 384
-_EVERYTHING = slice(None)
-_EPS = float(np.finfo(np.float64).eps)
 
 
 def unit_rows(features: Array) -> Array:
@@ -18,66 +15,6 @@ def unit_rows(features: Array) -> Array:
     norms = np.sqrt(row_squares(features))
     norms[norms < 1e-12 / np.sqrt(len(features))] = np.inf
     return features / norms[:, np.newaxis]
-
-
-class RowDistances:
-    """Squared Euclidean distances between rows."""
-
-    def __init__(self, features: Array) -> None:
-        self._rounding = (64 * _EPS) ** 2 * row_squares(features).mean()
-        # An outlier drags the mean far from the other rows, but not the median.
-        self.features = features - np.median(
-            features[:: len(features) // 64 + 1], axis=0
-        )
-        self._squares = row_squares(self.features)
-
-    def block(self, rows: slice = _EVERYTHING, columns: slice = _EVERYTHING) -> Array:
-        """A block of the matrix. Equal rows are at exactly 0."""
-        total = self._squares[rows, np.newaxis] + self._squares[columns]
-        a, b = self.features[rows], self.features[columns]
-        block = a @ b.T
-        block *= -2
-        block += total
-        # That sum cancels for rows that nearly coincide, so subtract those directly.
-        total *= 1e-5
-        total += self._rounding
-        i, j = np.nonzero(block < total)
-        step = max(1, _TILE**2 // a.shape[1])
-        for start in range(0, len(i), step):
-            near = i[start : start + step], j[start : start + step]
-            exact = row_squares(a[near[0]] - b[near[1]])
-            block[near] = np.where(exact > self._rounding, exact, 0)
-        return block
-
-    def median(self) -> float:
-        """The exact median of the whole matrix, which is never held."""
-        n = len(self.features)
-        ranks = np.array([(n * n - 1) // 2, n * n // 2])
-        below, middle = self._between(*self._likely_range())
-        if ranks[0] < below or ranks[1] >= below + len(middle):
-            below, middle = self._between(-np.inf, np.inf)
-        middle.partition(ranks - below)
-        return float(middle[ranks - below].mean())
-
-    def _likely_range(self) -> tuple[float, float]:
-        """A range that misses the median about once in 10⁸ times."""
-        n = len(self.features)
-        if n <= _TILE:
-            return -np.inf, np.inf
-        # The sample decides only how much is held, never the result.
-        draws = np.random.default_rng(0).integers(n, size=(40, 2, 128))
-        sample = [row_squares(self.features[i] - self.features[j]) for i, j in draws]
-        low, high = np.quantile(sample, [0.46, 0.54])
-        return low * (1 - 1e-9), high * (1 + 1e-9)
-
-    def _between(self, low: float, high: float) -> tuple[int, Array]:
-        """How many entries are below `low`, and the entries from there to `high`."""
-        below, middle = 0, []
-        for rows, columns in upper_tiles(len(self.features), _TILE):
-            block, copies = self.block(rows, columns), 1 if rows == columns else 2
-            below += copies * int(np.count_nonzero(block < low))
-            middle += copies * [block[(block >= low) & (block <= high)]]
-        return below, np.concatenate(middle)
 
 
 def _gamma(distances: RowDistances, name: str, bandwidth: float | None) -> float:
@@ -104,7 +41,7 @@ class CenteredRBF(Kernel):
         super().__init__(self._distances.features)
         self._gamma = _gamma(self._distances, data.name, bandwidth)
         means = np.zeros(data.n_rows)
-        for rows, columns in upper_tiles(data.n_rows, _TILE):
+        for rows, columns in upper_tiles(data.n_rows, TILE):
             block = _rbf_less_one(self._distances.block(rows, columns), self._gamma)
             means[rows] += block.sum(axis=1) / data.n_rows
             if rows != columns:
@@ -123,8 +60,8 @@ class CenteredRBF(Kernel):
         """The n × n matrix."""
         n = len(self.values)
         matrix = np.empty((n, n))
-        for rows in even_slices(n, _TILE):
-            self.tile(rows, _EVERYTHING, matrix[rows])
+        for rows in even_slices(n, TILE):
+            self.tile(rows, slice(None), matrix[rows])
         return matrix
 
 

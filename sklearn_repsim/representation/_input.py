@@ -13,6 +13,7 @@ from .._validation import (
     check_finite,
     check_same_labels,
     dense,
+    is_mapped,
     rounding_unit,
     row_labels,
 )
@@ -44,7 +45,7 @@ class Representation:
 
     def stored(self) -> Self:
         """A copy that later changes to the caller's array cannot reach."""
-        if _is_mapped(self.values):
+        if is_mapped(self.values):
             return self
         is_sparse = sparse.issparse(self.values)
         values = self.values.copy() if is_sparse else self.values.copy(order="K")
@@ -127,7 +128,9 @@ def check_paired(inputs: Sequence[Representation], metric: str) -> None:
             raise ValueError(
                 f"{first.name} has {first.n_rows} rows and {other.name} has "
                 f"{other.n_rows}. {metric} compares representations of the same "
-                "inputs, row by row: run every model on the same inputs, in one order."
+                "inputs, row by row: run every model on the same inputs, in one order. "
+                "To compare two samples, use a divergence such as "
+                "MaximumMeanDiscrepancy."
             )
     indexed = [data for data in inputs if data.labels is not None]
     for other in indexed[1:]:
@@ -180,12 +183,3 @@ def _varies_only_by_rounding(
         if slack <= 0:
             return False
     return True
-
-
-def _is_mapped(values: Any) -> bool:
-    """Whether `values` is a view of a file."""
-    while isinstance(values, np.ndarray):
-        if isinstance(values, np.memmap) and values.filename is not None:
-            return values.mode != "c"  # copy-on-write is the caller's memory
-        values = values.base
-    return False

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._linalg import Array, even_slices, row_squares
+from .._row_distances import RowDistances
 from .._validation import check_choice, check_integer
 from ._base import RepresentationDistance
-from ._geometry import RowDistances, unit_rows
+from ._geometry import unit_rows
 from ._input import Representation, check_enough_rows
 from ._normalize import normalize
 

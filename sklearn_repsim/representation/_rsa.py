@@ -7,8 +7,9 @@ from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from .._linalg import Array, row_squares
+from .._row_distances import RowDistances
 from .._validation import check_choice
-from ._geometry import RowDistances, unit_rows
+from ._geometry import unit_rows
 from ._gram import GramDistance
 from ._input import Representation, check_enough_rows
 from ._kernels import Dense, Kernel, linear_kernel

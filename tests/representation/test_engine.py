@@ -14,8 +14,8 @@ from sklearn_repsim import (
     ProcrustesDistance,
     RSADistance,
 )
+from sklearn_repsim._row_distances import RowDistances
 from sklearn_repsim.representation import _engine
-from sklearn_repsim.representation._geometry import RowDistances
 from sklearn_repsim.representation._kernels import Dense, Factored
 from tests.cases import METRICS, distance, layers, over, peak_bytes, rotated
 from tests.definitions import by_definition

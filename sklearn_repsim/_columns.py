@@ -1,0 +1,204 @@
+"""One column of any dtype as floats, and columns matched by name."""
+
+import datetime as dt
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._linalg import Array
+from ._warn import warn
+
+NUMBERS, BOOLEANS, TEXT = "numbers", "booleans", "text"
+DATES, DURATIONS, NOTHING = "dates", "durations", "only missing values"
+
+_CLASSES: dict[str, Any] = {  # the first match counts: a timedelta64 is also a Real
+    BOOLEANS: bool | np.bool_,
+    TEXT: str | bytes,
+    DATES: dt.date | np.datetime64,
+    DURATIONS: dt.timedelta | dt.time | np.timedelta64,
+    NUMBERS: Real | Decimal,
+}
+
+
+class Column(NamedTuple):
+    """Floats with NaN for missing values. With `levels`, they are positions in it."""
+
+    values: Array
+    holds: str
+    levels: Array | None = None
+
+    def as_categories(self) -> "Column":
+        """With a level for each distinct value."""
+        if self.levels is not None:
+            return self
+        levels = np.unique(self.values[~np.isnan(self.values)]).astype(np.float64)
+        codes = np.searchsorted(levels, self.values)
+        return Column(
+            np.where(np.isnan(self.values), np.nan, codes), self.holds, levels
+        )
+
+    def looked_up(self, replacements: Array) -> Array:
+        """Each code replaced by its entry of `replacements`."""
+        codes = np.nan_to_num(self.values, nan=len(replacements)).astype(np.intp)
+        return np.append(replacements, np.nan)[codes]
+
+
+def read_column(values: Array, where: str, is_categorical: bool = False) -> Column:
+    """A 1-D array of any dtype. Dates and durations become seconds."""
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: split {where} into its parts.")
+    if kind in "biuf":
+        column = Column(values.astype(np.float64), BOOLEANS if kind == "b" else NUMBERS)
+    elif kind in "mM":
+        column = Column(_seconds(values), DATES if kind == "M" else DURATIONS)
+    else:
+        column = _read_objects(values.tolist(), where, is_categorical)
+    if np.isnan(column.values).all():
+        return Column(column.values, NOTHING)
+    return column.as_categories() if is_categorical else column
+
+
+def _seconds(values: Array) -> Array:
+    if values.dtype.kind == "M":
+        values = values.astype("M8[us]") - np.datetime64(0, "us")
+    return values / np.timedelta64(1, "s")
+
+
+def _read_objects(cells: list[Any], where: str, is_categorical: bool) -> Column:
+    try:
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+    except TypeError as error:
+        raise _unreadable(where, str(error)) from error
+    examples = {_holds(cell): cell for cell in {type(c): c for c in distinct}.values()}
+    if None in examples and not is_categorical:
+        raise _unreadable(where, repr(examples[None]))
+    if len({_comparable(holds or TEXT) for holds in examples}) > 1:
+        mix = " and ".join(f"{holds} ({cell!r})" for holds, cell in examples.items())
+        raise TypeError(
+            f"There are {mix} in {where}. Convert it to one type, and write missing "
+            "values as None or NaN."
+        )
+    holds = NUMBERS if NUMBERS in examples else next(iter(examples), NOTHING) or TEXT
+    levels = None
+    if holds == TEXT:
+        texts = np.fromiter(map(str, distinct), dtype=object)
+        levels, floats = np.unique(texts, return_inverse=True)
+    else:
+        floats = np.array([_as_float(cell) for cell in distinct])
+    lookup = dict(zip(distinct, floats.tolist(), strict=True))
+    values = np.array([lookup.get(cell, np.nan) for cell in cells], dtype=np.float64)
+    return Column(values, holds, levels)
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether `cell` is None, NaN, NaT or pandas' NA, which has no truth value."""
+    same = cell == cell
+    return cell is None or not (same is True or same is np.True_)
+
+
+def _holds(cell: Any) -> str | None:
+    return next(
+        (key for key, kinds in _CLASSES.items() if isinstance(cell, kinds)), None
+    )
+
+
+def _as_float(cell: Any) -> float:
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return float(_seconds(np.array(cell)))
+    if isinstance(cell, dt.time):
+        cell = dt.datetime.combine(dt.date(1970, 1, 1), cell)
+    elif isinstance(cell, dt.date) and not isinstance(cell, dt.datetime):
+        cell = dt.datetime.combine(cell, dt.time())
+    if isinstance(cell, dt.datetime):
+        return (cell if cell.tzinfo else cell.replace(tzinfo=dt.UTC)).timestamp()
+    return cell.total_seconds() if isinstance(cell, dt.timedelta) else float(cell)
+
+
+def _unreadable(where: str, found: str) -> TypeError:
+    return TypeError(
+        "Each cell of the argument must be a string, a number, a boolean or a date, "
+        f"and {where} has another object: {found}. Convert the column or drop it."
+    )
+
+
+def _comparable(holds: str) -> str:
+    # One missing value turns a column of booleans into floats.
+    return NUMBERS if holds == BOOLEANS else holds
+
+
+def common_type(first: str, second: str, column: str, names: Sequence[str]) -> str:
+    """What a column holds in two samples together, if they can be compared."""
+    if NOTHING in (first, second):
+        return second if first == NOTHING else first
+    if _comparable(first) != _comparable(second):
+        raise TypeError(
+            f"Column {column} holds {first} in {names[0]} and {second} in {names[1]}. "
+            "Convert it to one type. If it came from a file, check how decimal marks, "
+            "dates and missing values were parsed."
+        )
+    return first if first == second else NUMBERS
+
+
+def listed(items: Sequence[Any], most: int = 5) -> str:
+    """The first few items, for a message."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + rest
+
+
+class Header(NamedTuple):
+    """The columns of one sample."""
+
+    sample: str
+    width: int
+    names: Sequence[Hashable] | None
+
+
+def match_columns(first: Header, second: Header, owner: str) -> list[int]:
+    """For each column of `first`, its position in `second`."""
+    if first.names is not None and second.names is not None:
+        return _match_names(first.names, second.names, first.sample, second.sample)
+    if first.width != second.width:
+        raise ValueError(
+            f"{second.sample} has {second.width} features, but {owner} is expecting "
+            f"{first.width} features as input, as in {first.sample}. Samples are "
+            "compared on the same columns."
+        )
+    for named, other in (first, second), (second, first):
+        if named.names is not None and any(isinstance(n, str) for n in named.names):
+            warn(
+                f"There are column names in {named.sample} and none in {other.sample}, "
+                "so columns are matched by position. Pass both as frames or as arrays."
+            )
+    return list(range(first.width))
+
+
+def _match_names(
+    names: Sequence[Hashable], others: Sequence[Hashable], first: str, second: str
+) -> list[int]:
+    positions, known = {name: i for i, name in enumerate(others)}, set(names)
+    missing = [name for name in names if name not in positions]
+    extra = [name for name in others if name not in known]
+    if not missing and not extra:
+        return [positions[name] for name in names]
+    faults = [
+        f"{verb} {listed(found)}"
+        for verb, found in (("lacks", missing), ("adds", extra))
+        if found
+    ]
+    cure = "Give both the same columns, in any order."
+    if {_plain(name) for name in missing} & {_plain(name) for name in extra}:
+        cure = "Some names differ only in letter case, spaces or type: rename them."
+    elif len(others) == 1 and all(str(name) in str(others[0]) for name in names):
+        cure = "It looks like a file that was read with the wrong separator."
+    raise ValueError(
+        f"The columns of {second} differ from those of {first}: it "
+        f"{', and '.join(faults)}. {cure}"
+    )
+
+
+def _plain(name: Hashable) -> str:
+    return "".join(filter(str.isalnum, str(name))).lower()

@@ -1,0 +1,279 @@
+"""A sample with typed columns, held as one array of floats."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from ._columns import (
+    BOOLEANS,
+    DATES,
+    NUMBERS,
+    TEXT,
+    Column,
+    Header,
+    common_type,
+    listed,
+    match_columns,
+    read_column,
+)
+from ._linalg import Array
+from ._samples import Sample, is_frame, is_series
+from ._validation import is_mapped
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of floats, with NaN for missing values, and what each column means."""
+
+    name: str
+    values: Any  # ndarray or CSR array; never written to
+    columns: tuple[Hashable, ...] | None
+    holds: tuple[str, ...]
+    levels: dict[int, Array]  # of categorical columns, whose values index them
+    is_float32: Array  # which columns arrived in single precision
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        """The names of the columns, or else their positions."""
+        return range(self.width) if self.columns is None else self.columns
+
+    @property
+    def numeric(self) -> list[int]:
+        """The columns that are not categorical."""
+        return [j for j in range(self.width) if j not in self.levels]
+
+    def header(self) -> Header:
+        """What `match_columns` needs."""
+        return Header(self.name, self.width, self.columns)
+
+    def column(self, j: int) -> Column:
+        """One column."""
+        is_sparse = sparse.issparse(self.values)
+        values = self.values[:, [j]].toarray()[:, 0] if is_sparse else self.values[:, j]
+        return Column(values, self.holds[j], self.levels.get(j))
+
+    def take(self, positions: Array) -> Self:
+        """Some rows, without their weights."""
+        return replace(self, values=self.values[positions], weights=None)
+
+    def stored(self) -> Self:
+        """A copy that later changes to the caller's array cannot reach."""
+        if is_mapped(self.values):
+            return self
+        return replace(self, values=self.values.copy())
+
+    def with_categories(self, chosen: Any) -> Self:
+        """With the columns of a `categorical_columns` argument made categorical."""
+        positions = find_columns(self.header(), chosen, "categorical_columns")
+        if not positions:
+            return self
+        if sparse.issparse(self.values):
+            raise TypeError(
+                f"categorical_columns cannot be used with sparse input, and "
+                f"{self.name} is sparse. Pass it as an array or a frame."
+            )
+        values, levels = self.values.astype(np.float64), dict(self.levels)
+        for j in positions:
+            values[:, j], _, levels[j] = self.column(j).as_categories()  # type: ignore[assignment]
+        return replace(self, values=values, levels=levels)
+
+
+def find_columns(header: Header, chosen: Any, argument: str) -> list[int]:
+    """The positions of columns given by name, by position or by a boolean mask."""
+    if chosen is None:
+        return []
+    is_many = isinstance(chosen, Iterable) and not isinstance(chosen, str)
+    keys = list(chosen) if is_many else [chosen]
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != header.width:
+            raise ValueError(
+                f"{argument} is a mask of length {len(keys)}, and {header.sample} has "
+                f"{header.width} columns."
+            )
+        return np.flatnonzero(keys).tolist()
+    names, positions = list(header.names or ()), set()
+    for key in keys:
+        if key in names:
+            positions.add(names.index(key))
+        elif isinstance(key, Integral) and -header.width <= int(key) < header.width:
+            positions.add(int(key) % header.width)
+        else:
+            known = listed(names, 10) or f"{header.width} columns without names"
+            raise ValueError(
+                f"{argument} has {key!r}, which is no column of {header.sample}. That "
+                f"has {known}."
+            )
+    return sorted(positions)
+
+
+def read_table(sample: Sample) -> Table:
+    """Type the columns of a sample. The result may share memory with it."""
+    rows, name = sample.rows, sample.name
+    if is_series(rows):
+        table = _from_series([nw.from_native(rows, series_only=True)], name)
+        table = replace(table, columns=None)
+    elif is_frame(rows):
+        table = _from_series(list(nw.from_native(rows).iter_columns()), name)
+    else:
+        table = _from_array(rows, name)
+    return replace(table, weights=sample.weights)
+
+
+def _from_series(series: list[Any], name: str) -> Table:
+    arrays = [one.to_numpy() for one in series]
+    names = tuple(one.name for one in series)
+    declared = [one.dtype in (nw.Categorical, nw.Enum) for one in series]
+    return replace(_from_columns(arrays, names, declared, name), columns=names)
+
+
+def _from_array(rows: Any, name: str) -> Table:
+    if isinstance(rows, list):
+        rows = np.array(rows, dtype=object)
+    if rows.ndim != 2:
+        raise ValueError(
+            f"{name} has shape {rows.shape}, and needs rows of equal length. Reshape "
+            "your data with .reshape(-1, 1) if it is one column. For raw text or other "
+            "objects, use ClassifierDivergence or a vectoriser as the preprocessing."
+        )
+    width = rows.shape[1]
+    if rows.dtype.kind not in "biuf":
+        return _from_columns(list(rows.T), range(width), [False] * width, name)
+    holds = (BOOLEANS if rows.dtype.kind == "b" else NUMBERS,) * width
+    is_float32 = np.full(width, rows.dtype == np.float32)
+    if rows.dtype.char not in "fd":
+        rows = rows.astype(np.float64)
+    return Table(name, rows, None, holds, {}, is_float32)
+
+
+def _from_columns(
+    arrays: list[Array], labels: Sequence[Any], declared: list[bool], name: str
+) -> Table:
+    values = np.empty((len(arrays[0]), len(arrays)), order="F")
+    holds, levels = [], {}
+    for j, array in enumerate(arrays):
+        column = read_column(array, f"column {labels[j]!r} of {name}", declared[j])
+        values[:, j] = column.values
+        holds.append(column.holds)
+        if column.levels is not None:
+            levels[j] = column.levels
+    is_float32 = np.array([array.dtype == np.float32 for array in arrays])
+    return Table(name, values, None, tuple(holds), levels, is_float32)
+
+
+def stack_tables(reference: Table, batch: Table, owner: str) -> Table:
+    """The rows of both, in float64, with the reference's columns and their types."""
+    order = match_columns(reference.header(), batch.header(), owner)
+    names, n = (reference.name, batch.name), len(reference)
+    holds = list(reference.holds)
+    for j, k in enumerate(order):
+        if holds[j] != batch.holds[k]:
+            second = batch.holds[k]
+            if np.isnan(reference.column(j).values).all():  # an array has one dtype
+                holds[j] = second
+            elif not np.isnan(batch.column(k).values).all():
+                label = repr(reference.labels[j])
+                holds[j] = common_type(holds[j], second, label, names)
+    pooled = replace(reference, holds=tuple(holds), levels={}, weights=None)
+    both = reference, batch
+    if any(sparse.issparse(t.values) for t in both) and all(map(is_plain, both)):
+        parts = [sparse.csr_array(table.values) for table in both]
+        return replace(pooled, values=sparse.vstack(parts, "csr", np.float64))
+
+    values = np.empty((n + len(batch), len(order)), order="F")
+    for j, k in enumerate(order):
+        sides = [reference.column(j), batch.column(k)]
+        if reference.is_float32[j] != batch.is_float32[k]:
+            sides = [_rounded(side) if holds[j] == NUMBERS else side for side in sides]
+        if j in reference.levels or holds[j] == TEXT:
+            pooled.levels[j], parts = _shared_levels(sides)
+        else:
+            parts = [
+                s.values if s.levels is None else s.looked_up(s.levels) for s in sides
+            ]
+        values[:n, j], values[n:, j] = parts
+    return replace(pooled, values=values)
+
+
+def _rounded(column: Column) -> Column:
+    """In single precision, or 0.1 would differ from 0.1 in the other sample."""
+    exact = column.values if column.levels is None else column.looked_up(column.levels)
+    with np.errstate(over="ignore"):
+        single = exact.astype(np.float32)
+    return Column(np.where(np.isinf(single), exact, single), column.holds)
+
+
+def _shared_levels(sides: list[Column]) -> tuple[Array, list[Array]]:
+    sides = [side.as_categories() for side in sides]
+    own: list[Any] = [side.levels for side in sides]
+    levels, codes = np.unique(np.concatenate(own), return_inverse=True)
+    maps = np.split(codes, [len(own[0])])
+    return levels, [side.looked_up(new) for side, new in zip(sides, maps, strict=True)]
+
+
+def is_plain(table: Table) -> bool:
+    """Whether `check_numbers` would pass."""
+    is_numeric = not table.levels and DATES not in table.holds
+    return is_numeric and _first_column(table, lambda v: ~np.isfinite(v)) is None
+
+
+def check_numbers(table: Table, owner: str) -> None:
+    """Refuse all but finite numbers and booleans."""
+    for j, holds in enumerate(table.holds):
+        if j in table.levels or holds == DATES:
+            found = holds if holds in (TEXT, DATES) else "categories"
+            raise TypeError(
+                f"{owner} needs numbers, and column {table.labels[j]!r} of "
+                f"{table.name} holds {found}. Encode it with PreprocessedDistance, or "
+                "use HistogramDivergence or VariationalDivergence, which take it as is."
+            )
+    if (j := _first_column(table, lambda values: ~np.isfinite(values))) is not None:
+        raise ValueError(
+            f"{owner} cannot take missing values (NaN) or infinity, and column "
+            f"{table.labels[j]!r} of {table.name} has some. Impute them, or use "
+            "HistogramDivergence or VariationalDivergence, which count them."
+        )
+
+
+def _first_column(table: Table, test: Any) -> int | None:
+    if sparse.issparse(table.values):
+        found = table.values.indices[test(table.values.data)]
+    else:
+        found = np.flatnonzero(test(table.values).any(axis=0))
+    return int(found.min()) if len(found) else None
+
+
+def identifier_columns(table: Table) -> list[Hashable]:
+    """Named columns that seem to number or date the rows, and so always differ."""
+    if table.columns is None:
+        return []
+    return [
+        name for j, name in enumerate(table.columns) if _identifies(table.column(j))
+    ]
+
+
+def _identifies(column: Column) -> bool:
+    values = column.values[np.isfinite(column.values)]
+    if len(values) < 30:
+        return False
+    distinct, steps = len(np.unique(values)), np.diff(values)
+    is_unique = distinct >= 0.95 * len(values)
+    is_sorted = bool((steps >= 0).all() or (steps <= 0).all())
+    if column.levels is not None:
+        return is_unique
+    if column.holds == DATES:
+        return is_unique or is_sorted
+    is_counter = is_sorted or np.ptp(values) < 10 * len(values)
+    return is_unique and is_counter and bool((values == np.round(values)).all())

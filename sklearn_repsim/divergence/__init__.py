@@ -1,0 +1,25 @@
+"""Distances between the distributions of two samples."""
+
+from ._classifier import ClassifierDivergence
+from ._energy import EnergyDistance
+from ._formulas import count_divergence, density_divergence, jensen_shannon
+from ._histogram import HistogramDivergence
+from ._mmd import MaximumMeanDiscrepancy
+from ._neighbors import KNeighborsDivergence
+from ._pairwise import PairwiseSampleDistance
+from ._sliced import SlicedWassersteinDistance
+from ._wasserstein import WassersteinDistance
+
+__all__ = [
+    "ClassifierDivergence",
+    "EnergyDistance",
+    "HistogramDivergence",
+    "KNeighborsDivergence",
+    "MaximumMeanDiscrepancy",
+    "PairwiseSampleDistance",
+    "SlicedWassersteinDistance",
+    "WassersteinDistance",
+    "count_divergence",
+    "density_divergence",
+    "jensen_shannon",
+]

@@ -1,0 +1,51 @@
+"""The energy distance."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._linalg import Array
+from .._samples import Pool
+from ._quadratic import KernelStatistic
+
+
+class EnergyDistance(KernelStatistic):
+    """The root of 2 E‖x - y‖ - E‖x - x'‖ - E‖y - y'‖.
+
+    It needs no bandwidth, and in one dimension it equals
+    :func:`scipy.stats.energy_distance`. Time grows with the square of the rows, and
+    memory does not. Columns in larger units count for more, so scale them first.
+
+    Parameters
+    ----------
+    squared : bool, default=False
+        Do not take the root. The result is then in the units of the data.
+    debiased : bool, default=False
+        Leave out each row's distance to itself. The square is then unbiased before
+        it is clipped at 0, which suits batches of different sizes.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> from sklearn_repsim import EnergyDistance
+    >>> round(EnergyDistance().fit([[0.0]]).distance([[2.0]]), 6)
+    2.0
+    """
+
+    def __init__(self, squared: bool = False, *, debiased: bool = False) -> None:
+        self.squared = squared
+        self.debiased = debiased
+
+    def _kernel(
+        self, pool: Pool, unit: float
+    ) -> tuple[Callable[[Array], Array], float]:
+        def kernel(squared: Array) -> Array:
+            return np.negative(np.sqrt(squared, out=squared), out=squared)
+
+        return kernel, unit

@@ -1,0 +1,224 @@
+"""Divergences between counts of categories and bins."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._encode import joint_codes, level_codes
+from .._linalg import Array
+from .._samples import Pool, relabellings
+from .._tabular import Table, find_columns
+from .._validation import check_choice, check_integer
+from .._warn import warn
+from ._base import TableDistance
+from ._formulas import KINDS, between_counts, check_smoothing
+
+
+class HistogramDivergence(TableDistance):
+    """An f-divergence between the counts of categories and binned numbers.
+
+    Only the cells that occur are stored. A missing value, a new category, and values
+    below and above the reference's range each count in a cell of their own. The
+    estimate is too high when cells hold few rows, and too low when bins are wide.
+
+    Parameters
+    ----------
+    kind : {"tv", "hellinger", "js", "kl"}, default="tv"
+        Total variation, Hellinger distance, Jensen-Shannon divergence in bits, or
+        KL(batch ‖ reference) in nats.
+    bins : "auto", int, array-like or dict, default="auto"
+        The number of bins for a numeric column, each with an equal share of the
+        reference; or their edges; or a dict from some columns to either. "auto" takes
+        more bins for more rows, and fewer for more columns counted jointly. A value
+        that fills a bin by itself gets its own.
+    combine : {"joint", "mean", "max"}, default="joint"
+        Count combinations of all columns, or compare each column by itself and take
+        the mean or the largest. "joint" suits up to about three columns.
+    categorical_columns : list of str or int, or boolean mask, default=None
+        Numeric columns that hold categories. Text and categorical dtypes always do.
+    smoothing : float, default=0
+        A count that is added on both sides to each cell that occurs. Without it, KL
+        is infinite as soon as one row of the batch is in a cell of its own.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_repsim import HistogramDivergence
+    >>> reference = pd.DataFrame({"plan": ["free", "paid"] * 50, "seats": 1})
+    >>> batch = pd.DataFrame({"plan": ["free", "paid", "trial", None] * 5, "seats": 1})
+    >>> histogram = HistogramDivergence().fit(reference)
+    >>> histogram.distance(batch)
+    0.5
+    >>> histogram.column_distances(batch)
+    {'plan': 0.5, 'seats': 0.0}
+    """
+
+    _takes_sparse = False
+
+    def __init__(
+        self,
+        kind: str = "tv",
+        *,
+        bins: Any = "auto",
+        combine: str = "joint",
+        categorical_columns: Any = None,
+        smoothing: float = 0.0,
+    ) -> None:
+        self.kind = kind
+        self.bins = bins
+        self.combine = combine
+        self.categorical_columns = categorical_columns
+        self.smoothing = smoothing
+
+    def column_distances(self, Y: Any) -> dict[Hashable, float]:
+        """The divergence of each column by itself.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_batch_samples, n_features) or Mixture
+            The batch.
+
+        Returns
+        -------
+        distances : dict
+            By the column's name, or else its position, in the order seen in `fit`.
+        """
+        pool, _ = self._meet(Y)
+        cells = self._metric._cells(pool, ~pool.is_batch, is_joint=False)
+        values = [self._metric._between(codes, pool) for codes in cells]
+        return dict(zip(pool.rows.labels, values, strict=True))
+
+    def _check_params(self) -> None:
+        check_choice(self.kind, "kind", KINDS)
+        check_choice(self.combine, "combine", ("joint", "mean", "max"))
+        check_smoothing(self.smoothing)
+        for bins in (
+            self.bins.values() if isinstance(self.bins, Mapping) else [self.bins]
+        ):
+            _check_bins(bins)
+
+    def _is_symmetric(self) -> bool:
+        return self.kind != "kl"
+
+    def _review(self, reference: Table) -> None:
+        self._bins_by_column(reference)
+        super()._review(reference)
+
+    def _bins_by_column(self, table: Table) -> list[Any]:
+        if not isinstance(self.bins, Mapping):
+            return [self.bins] * table.width
+        chosen = ["auto"] * table.width
+        for key, bins in self.bins.items():
+            [j] = find_columns(table.header(), [key], "bins")
+            if j in table.levels:
+                raise ValueError(
+                    f"bins has {key!r}, which is categorical. Leave it out."
+                )
+            chosen[j] = bins
+        return chosen
+
+    def _cells(self, pool: Pool, source: Array, is_joint: bool) -> list[Array]:
+        """The cell of each row, for each histogram. Bins follow the `source` rows."""
+        table, columns = pool.rows, []
+        dimension = len(table.numeric) if is_joint else 1
+        # Sampling noise in the smaller sample is what limits the number of bins.
+        rows = min(map(len, pool.sides))
+        automatic = int(np.clip(round(rows ** (1 / (dimension + 2))), 2, 100))
+        for j, bins in enumerate(self._bins_by_column(table)):
+            if j in table.levels:
+                columns.append(level_codes(table, j))
+                continue
+            values = table.values[:, j]
+            edges = _edges(values[source], pool.weights[source], bins, automatic)
+            codes = np.searchsorted(edges, values, side="right")
+            columns.append(np.where(np.isnan(values), len(edges) + 1, codes))
+        return [
+            joint_codes(group) for group in ([columns] if is_joint else zip(columns))
+        ]
+
+    def _between(self, codes: Array, pool: Pool) -> float:
+        counts = [
+            np.bincount(codes[side], pool.weights[side] * len(side), codes.max() + 1)
+            for side in pool.sides
+        ]
+        return float(between_counts(counts[0], counts[1], self.kind, self.smoothing))
+
+    def _combined(self, values: Any) -> Any:
+        return np.max(values, axis=0) if self.combine == "max" else np.mean(values, 0)
+
+    def _estimate(self, pool: Pool, rng: np.random.Generator) -> float:
+        cells = self._cells(pool, ~pool.is_batch, self.combine == "joint")
+        value = float(self._combined([self._between(codes, pool) for codes in cells]))
+        n_cells, rows = cells[0].max() + 1, min(map(len, pool.sides))
+        if np.isinf(value):
+            warn(
+                "KL is infinite, because the batch has rows in a category or a bin "
+                "where the reference has none. Set smoothing=0.5, or use kind='js'."
+            )
+        elif (
+            self.combine == "joint"
+            and pool.rows.width > 1
+            and n_cells > max(rows / 3, 30)
+        ):
+            warn(
+                f"The rows fall in {n_cells} cells, and one sample has only {rows} "
+                "rows, so even equal distributions would look far apart. Set "
+                "combine='mean' or fewer bins, or use VariationalDivergence."
+            )
+        return value
+
+    def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
+        everything = np.ones(len(pool.is_batch), dtype=bool)
+        blind = Pool(pool.rows, pool.is_batch, np.ones(len(everything)), pool.names)
+        labels, values = relabellings(pool.is_batch, count, rng), []
+        # An infinite statistic would tie with every other.
+        smoothing = self.smoothing or (0.5 if self.kind == "kl" else 0.0)
+        for codes in self._cells(blind, everything, self.combine == "joint"):
+            total = np.bincount(codes)
+            counts = (np.bincount(codes[row], minlength=len(total)) for row in labels)
+            values.append(
+                [between_counts(total - q, q, self.kind, smoothing) for q in counts]
+            )
+        return self._combined(values)
+
+
+def _check_bins(bins: Any) -> None:
+    if isinstance(bins, str):
+        check_choice(bins, "bins", ("auto",))
+    elif np.ndim(bins) == 0:
+        check_integer(bins, "bins", "≥ 1, 'auto', edges or a dict", lambda n: n >= 1)
+    else:
+        edges = np.asarray(bins)
+        is_numeric = edges.dtype.kind in "iuf" and edges.ndim == 1 and len(edges) > 1
+        if not (is_numeric and (edges[1:] > edges[:-1]).all()):
+            raise ValueError(f"The edges in bins must be increasing numbers: {bins!r}.")
+
+
+def _edges(values: Array, weights: Array, bins: Any, automatic: int) -> Array:
+    """Left edges. Values before the first and from the last on are out of range."""
+    if not isinstance(bins, str | Integral):
+        edges = np.array(bins, dtype=np.float64)
+        return np.append(edges[:-1], np.nextafter(edges[-1], np.inf))
+    known = np.isfinite(values)
+    values, weights = values[known], weights[known]
+    distinct = np.unique(values)
+    count = automatic if isinstance(bins, str) else int(bins)
+    is_discrete = isinstance(bins, str) and len(distinct) <= min(32, len(values) / 4)
+    if is_discrete or len(distinct) <= count:
+        return np.union1d(distinct, np.nextafter(distinct, np.inf))
+    shares = np.linspace(0, 1, count + 1)
+    quantiles = np.quantile(values, shares, method="inverted_cdf", weights=weights)
+    edges, repeats = np.unique(quantiles, return_counts=True)
+    # The largest value closes the last bin, and starts none unless it is common.
+    alone = edges[repeats > 1]
+    ends = np.nextafter(np.append(alone, edges[-1]), np.inf)
+    return np.unique(np.concatenate([edges[:-1], alone, ends]))

@@ -1,0 +1,125 @@
+"""Divergences from the share of each sample among a row's neighbours."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from .._encode import standard_numbers
+from .._linalg import Array, even_slices
+from .._samples import Pool, relabellings
+from .._validation import check_choice, check_integer
+from ._base import TableDistance
+from ._duals import from_logits, recalibration
+from ._formulas import KINDS
+
+
+class KNeighborsDivergence(TableDistance):
+    """An f-divergence from the share of each sample among every row's neighbours.
+
+    The two shares, with the row itself left out, estimate the density ratio there for
+    any sample sizes. That goes into the divergence's dual, so the estimate is a lower
+    bound: tight in a few dimensions, and loose beyond about ten. Columns are put on a
+    common scale first. Repeated rows are counted together, so ties do no harm.
+
+    Parameters
+    ----------
+    kind : {"tv", "hellinger", "js", "kl"}, default="tv"
+        Total variation, Hellinger distance, Jensen-Shannon divergence in bits, or
+        KL(batch ‖ reference) in nats.
+    n_neighbors : int, default=None
+        Neighbours among the rows of both samples. None takes enough to expect √n
+        from the smaller one, where n is its size, and at most 1,000.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_repsim import KNeighborsDivergence
+    >>> rng = np.random.default_rng(0)
+    >>> reference, batch = rng.normal(0, 1, (4000, 1)), rng.normal(1, 1, (1000, 1))
+    >>> round(KNeighborsDivergence().fit(reference).distance(batch), 1)  # truth: 0.38
+    0.4
+    """
+
+    _takes_any_column = False
+    _takes_sparse = False
+
+    def __init__(self, kind: str = "tv", *, n_neighbors: int | None = None) -> None:
+        self.kind = kind
+        self.n_neighbors = n_neighbors
+
+    def _check_params(self) -> None:
+        check_choice(self.kind, "kind", KINDS)
+        if self.n_neighbors is not None:
+            check_integer(
+                self.n_neighbors, "n_neighbors", "≥ 1, or None", lambda k: k > 0
+            )
+
+    def _is_symmetric(self) -> bool:
+        return self.kind != "kl"
+
+    def _count(self, pool: Pool) -> int:
+        pool.check_sizes(5, type(self).__name__)
+        total, smaller = len(pool.is_batch), min(map(len, pool.sides))
+        if self.n_neighbors is None:
+            return min(round(total / np.sqrt(smaller)), 1000)
+        if self.n_neighbors >= total - 1:
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} takes in all of the {total} rows of "
+                "both samples. Lower it, or pass more rows."
+            )
+        return self.n_neighbors
+
+    def _estimate(self, pool: Pool, rng: np.random.Generator) -> float:
+        sides = np.column_stack([~pool.is_batch, pool.is_batch])
+        own = sides * pool.weights[:, np.newaxis]
+        near, counts = _neighbour_sums(
+            standard_numbers(pool.rows), own, self._count(pool)
+        )
+        shares = np.maximum(near - own, 0) / (1 - own)
+        # Half a row, spread alike over both sides, keeps the ratio finite.
+        shares += 0.5 * shares.sum(axis=1, keepdims=True) / (2 * counts[:, np.newaxis])
+        scores = np.log(shares[:, 1] / shares[:, 0])
+        slope, intercept = recalibration(scores, pool.signed_weights)
+        return from_logits(slope * scores + intercept, pool, self.kind)
+
+    def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
+        # The statistic is how far neighbours agree in their label.
+        labels = relabellings(pool.is_batch, count, rng).T.astype(np.float32)
+        labels -= np.float32(pool.is_batch.mean())
+        near, counts = _neighbour_sums(
+            standard_numbers(pool.rows), labels, self._count(pool)
+        )
+        return np.einsum("i,ij,ij->j", 1 / counts, labels, near - labels)
+
+
+def _neighbour_sums(rows: Array, values: Array, k: int) -> tuple[Array, Array]:
+    """Sums of `values` over each row and its neighbours, and the number of those.
+
+    Neighbours are taken a distinct point at a time, until there are `k`.
+    """
+    points, point_of, sizes = np.unique(
+        rows, axis=0, return_inverse=True, return_counts=True
+    )
+    at_point = np.zeros((len(points), values.shape[1]), dtype=values.dtype)
+    np.add.at(at_point, point_of.ravel(), values)
+    search = NearestNeighbors(n_neighbors=min(k + 1, len(points))).fit(points)
+    sums, counts = np.empty_like(at_point), np.empty(len(points))
+    for chunk in even_slices(len(points), 2**21 // (k + 1)):
+        nearest = search.kneighbors(points[chunk], return_distance=False)
+        # Rounding may rank a near twin first, and the point itself must count.
+        itself = np.arange(len(points))[chunk, np.newaxis]
+        nearest = np.where(nearest == itself, nearest[:, :1], nearest)
+        nearest[:, :1] = itself
+        needed = np.cumsum(sizes[nearest], axis=1) - sizes[nearest] <= k
+        starts = np.append(0, np.cumsum(needed.sum(axis=1)))
+        entries = np.ones(starts[-1], values.dtype), nearest[needed], starts
+        graph = sparse.csr_array(entries, shape=(len(nearest), len(points)))
+        sums[chunk], counts[chunk] = graph @ at_point, graph @ sizes - 1
+    return sums[point_of.ravel()], counts[point_of.ravel()]

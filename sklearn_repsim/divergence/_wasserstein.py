@@ -1,0 +1,104 @@
+"""The exact earth mover distance."""
+
+import numpy as np
+from sklearn.metrics.pairwise import manhattan_distances
+
+from .._linalg import Array, even_slices
+from .._row_distances import TILE, row_distances
+from .._samples import Pool
+from .._tabular import Table
+from .._validation import check_choice, check_integer
+from ._base import GeometricDistance
+from ._sliced import along_line
+
+GROUND_COSTS = ("euclidean", "l1")
+_BYTES_PER_PAIR = 40
+
+
+class WassersteinDistance(GeometricDistance):
+    """The exact earth mover distance W₁ between the two sets of rows.
+
+    It is the least mean distance that the reference's rows must be moved to become the
+    batch's. In more than a few dimensions that is far from 0 even for two samples of
+    one distribution; :class:`NeuralWassersteinDistance` has no such bias.
+
+    Parameters
+    ----------
+    ground_cost : {"euclidean", "l1"}, default="euclidean"
+        The distance between two rows.
+    max_iter : int, default=100_000_000
+        Iterations of the network simplex. Reaching it is an error.
+    max_pairs : int, default=100_000_000
+        The largest product of the two row counts that is accepted. Each pair takes
+        about 40 bytes. A single column is sorted instead, and has no limit.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Column names seen in `fit`, if they were all strings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_repsim import WassersteinDistance
+    >>> reference = np.random.default_rng(0).normal(size=(100, 2))
+    >>> round(WassersteinDistance().fit(reference).distance(reference + [3, 4]), 6)
+    5.0
+    """
+
+    def __init__(
+        self,
+        ground_cost: str = "euclidean",
+        *,
+        max_iter: int = 100_000_000,
+        max_pairs: int = 100_000_000,
+    ) -> None:
+        self.ground_cost = ground_cost
+        self.max_iter = max_iter
+        self.max_pairs = max_pairs
+
+    def _check_params(self) -> None:
+        check_choice(self.ground_cost, "ground_cost", GROUND_COSTS)
+        check_integer(self.max_iter, "max_iter", "≥ 1", lambda n: n >= 1)
+        check_integer(self.max_pairs, "max_pairs", "≥ 1", lambda n: n >= 1)
+
+    def _pool(self, reference: Table, batch: Table) -> Pool:
+        pairs = len(reference) * len(batch)
+        if pairs > self.max_pairs and reference.width > 1:
+            raise ValueError(
+                f"Exact transport between {len(reference)} and {len(batch)} rows needs "
+                f"about {pairs * _BYTES_PER_PAIR / 1e9:.2g} GB, and is past "
+                f"max_pairs={self.max_pairs}. Raise that, or use "
+                "SlicedWassersteinDistance or NeuralWassersteinDistance."
+            )
+        return super()._pool(reference, batch)
+
+    def _measure(self, pool: Pool, unit: float, rng: np.random.Generator) -> float:
+        if pool.rows.shape[1] == 1:
+            return unit * float(along_line(pool.rows @ np.ones(1), pool.signed_weights))
+        import ot  # here, since it loads torch
+
+        costs = self._costs(pool)
+        # The solver's tolerance is absolute, so it needs costs of about 1.
+        scale = costs.mean() or 1.0
+        costs /= scale
+        masses = [pool.weights[side] for side in pool.sides]
+        value, log = ot.emd2(*masses, costs, numItermax=self.max_iter, log=True)
+        if log["warning"] is not None:
+            raise ValueError(
+                f"The transport solver stopped short of the optimum with max_iter="
+                f"{self.max_iter} ({log['warning']}). Raise max_iter."
+            )
+        return unit * float(scale * value)
+
+    def _costs(self, pool: Pool) -> Array:
+        reference, batch = pool.sides
+        if self.ground_cost == "l1":
+            return manhattan_distances(pool.rows[reference], pool.rows[batch])
+        distances = row_distances(pool.rows[np.append(reference, batch)])
+        costs = np.empty((len(reference), len(batch)))
+        for rows in even_slices(len(reference), TILE):
+            np.sqrt(distances.block(rows, slice(len(reference), None)), out=costs[rows])
+        return costs
