@@ -111,9 +111,10 @@ def summary(key, results, seconds):
     equal = max(value for case, value in results if case.family == "equal")
     apart = [v for c, v in results if c.family == "disjoint" and key in KINDS[:3]]
     worst, where = max(errors)
+    least = f"{min(apart):.3f}" if apart else "-"
     return (
         f"{np.mean([error for error, _ in errors]):6.3f} {worst:6.3f} {equal:7.3f}  "
-        f"{f'{min(apart):.3f}' if apart else '-':>9} {np.median(seconds):8.2f}    {where}"
+        f"{least:>9} {np.median(seconds):8.2f}    {where}"
     )
 
 

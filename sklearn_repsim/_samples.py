@@ -50,7 +50,7 @@ class Sample:
         if is_frame(self.rows):
             names = nw.from_native(self.rows).columns
             return Header(self.name, len(names), names)
-        shape = getattr(self.rows, "shape", ())
+        shape: Any = getattr(self.rows, "shape", ())
         return Header(self.name, shape[1], None) if len(shape) > 1 else None
 
 

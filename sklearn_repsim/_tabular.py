@@ -239,10 +239,10 @@ def check_numbers(table: Table, owner: str) -> None:
                 f"{table.name} holds {found}. Encode it with PreprocessedDistance, or "
                 "use HistogramDivergence or VariationalDivergence, which take it as is."
             )
-    if (j := _first_column(table, lambda values: ~np.isfinite(values))) is not None:
+    if (bad := _first_column(table, lambda values: ~np.isfinite(values))) is not None:
         raise ValueError(
             f"{owner} cannot take missing values (NaN) or infinity, and column "
-            f"{table.labels[j]!r} of {table.name} has some. Impute them, or use "
+            f"{table.labels[bad]!r} of {table.name} has some. Impute them, or use "
             "HistogramDivergence or VariationalDivergence, which count them."
         )
 

@@ -86,7 +86,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         if (pooled := self._for_samples()) is not None:
             pooled = clone(pooled).fit(X)
             for stale in ("transformer_", "metric_", "_labels", "_target"):
-                vars(self).pop(stale, None)
+                self.__dict__.pop(stale, None)
             record_columns(self, read_sample(X, "X"))
             self._pooled = pooled
             return self

@@ -169,7 +169,7 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
     else:
         every = range(torch.get_device_module(device).device_count())
         fork = torch.random.fork_rng(every, device_type=device.type)
-        set_seed = torch.manual_seed  # type: ignore[assignment]
+        set_seed = torch.manual_seed
     with _GENERATOR_LOCK, fork:
         set_seed(seed)
         yield

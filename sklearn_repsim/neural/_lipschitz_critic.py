@@ -6,8 +6,10 @@ from math import pi
 import torch
 from torch import Tensor, nn
 
-from ._ratio_critic import GAIN, check_shape
+from ._ratio_critic import check_shape
 
+# Adam moves every weight at one pace, and slopes and shares have further to go.
+_GAIN = 4.0
 _PIECES = 8
 
 
@@ -25,11 +27,14 @@ def _orthonormal(matrix: Tensor) -> Tensor:
 
 
 class EuclideanCritic(nn.Module):
-    """A convex mix of a network, a direction, and plus or minus a distance.
+    """The best of a network, a direction, and plus or minus a distance to a point.
 
     The network's orthonormal weights and absolute values keep the gradient's norm at
     1. The other parts are the exact critics for a shift and for a change of spread.
+    All of them train, and `choose` decides whose values are returned.
     """
+
+    choice: Tensor
 
     def __init__(self, n_features: int, width: int = 32, depth: int = 3) -> None:
         super().__init__()
@@ -37,21 +42,32 @@ class EuclideanCritic(nn.Module):
         self.weights, self.biases = _layers([n_features] + [width] * depth)
         self.output = nn.Parameter(torch.randn(width) / width**0.5)
         self.direction = nn.Parameter(0.1 * torch.randn(n_features) / n_features**0.5)
-        self.center = nn.Parameter(torch.zeros(n_features))
-        self.mix = nn.Parameter(torch.zeros(4))
+        self.centers = nn.Parameter(torch.zeros(2, n_features))
+        self.register_buffer("choice", torch.tensor(0))
 
     def forward(self, X: Tensor) -> Tensor:
+        parts = self._parts(X)
+        if not self.training:
+            return parts[self.choice]
+        total = parts.sum(dim=0)
+        return parts[self.choice].detach() + (total - total.detach())
+
+    @torch.no_grad()
+    def choose(self, X: Tensor, weights: Tensor) -> None:
+        """Take the part that tells these rows apart best."""
+        self.choice.copy_(torch.argmax(self._parts(X) @ (weights - weights.mean())))
+
+    def _parts(self, X: Tensor) -> Tensor:
         hidden = X
         for weight, bias in zip(self.weights, self.biases, strict=True):
             hidden = torch.addmm(bias, hidden, _orthonormal(weight)).abs()
-        radius = torch.linalg.vector_norm(X - self.center, dim=1)
         parts = [
             hidden @ nn.functional.normalize(self.output, dim=0),
             X @ nn.functional.normalize(self.direction, dim=0),
-            radius,
-            -radius,
+            torch.linalg.vector_norm(X - self.centers[0], dim=1),
+            -torch.linalg.vector_norm(X - self.centers[1], dim=1),
         ]
-        return torch.stack(parts, dim=1) @ torch.softmax(GAIN * self.mix, dim=0)
+        return torch.stack(parts)
 
 
 class L1Critic(nn.Module):
@@ -68,8 +84,8 @@ class L1Critic(nn.Module):
         super().__init__()
         check_shape(width, depth)
         self.slopes = nn.Parameter(torch.zeros(n_features, _PIECES))
-        self.shares = nn.Parameter(torch.full((n_features,), pi / 4 / GAIN))
-        self.first = nn.Parameter(torch.randn(n_features, 2 * width) / GAIN)
+        self.shares = nn.Parameter(torch.full((n_features,), pi / 4 / _GAIN))
+        self.first = nn.Parameter(torch.randn(n_features, 2 * width) / _GAIN)
         self.biases = nn.Parameter(0.1 * torch.randn(depth, 2 * width))
         sizes = [2 * width] * (depth - 1) + [1]
         self.mixes = nn.ParameterList([torch.randn(2 * width, size) for size in sizes])
@@ -81,16 +97,16 @@ class L1Critic(nn.Module):
             ranks = torch.arange(1, _PIECES) * len(X) // _PIECES
             self.knots.copy_(X.detach().sort(dim=0).values[ranks].T)
             self.is_new = False
-        shares = torch.sin(GAIN * self.shares).square()
-        hidden = X @ (torch.sin(GAIN * self.first) * shares[:, None])
+        shares = torch.sin(_GAIN * self.shares).square()
+        hidden = X @ (torch.sin(_GAIN * self.first) * shares[:, None])
         for bias, mix in zip(self.biases, self.mixes, strict=True):
-            a, b = (hidden + GAIN * bias).chunk(2, dim=1)
+            a, b = (hidden + _GAIN * bias).chunk(2, dim=1)
             hidden = torch.cat([torch.maximum(a, b), torch.minimum(a, b)], dim=1)
-            hidden = hidden @ torch.softmax(GAIN * mix, dim=0)
+            hidden = hidden @ torch.softmax(_GAIN * mix, dim=0)
         return hidden[:, 0] + (1 - shares) @ self._lines(X.T.contiguous())
 
     def _lines(self, columns: Tensor) -> Tensor:
-        slopes = torch.sin(GAIN * self.slopes)
+        slopes = torch.sin(_GAIN * self.slopes)
         steps = torch.cumsum(-slopes.diff(dim=1) * self.knots, dim=1)
         intercepts = nn.functional.pad(steps, (1, 0))  # they join the pieces
         piece = torch.searchsorted(self.knots, columns.detach())

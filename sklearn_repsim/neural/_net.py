@@ -10,8 +10,8 @@ from skorch.callbacks import EarlyStopping
 from skorch.dataset import ValidSplit
 from torch.utils.data import Subset
 
-from ._averaging import EpochAveraging
 from ._batches import DrawnBatches, OrderedBatches, WeightedRows
+from ._callbacks import EpochAveraging, PartChoice
 from ._ratio_critic import LogisticLoss, RatioCritic
 
 _ONE_FIFTH = ValidSplit(5, stratified=True)
@@ -29,7 +29,7 @@ class CriticNet(NeuralNet):
     at most 16 minibatches (``iterator_train__max_steps``), and each takes half of its
     rows from each sample.
 
-    Two callbacks are added to skorch's own. "averaging" validates each epoch's mean
+    Callbacks are added to skorch's own. "averaging" validates each epoch's mean
     weights, and "early_stopping" keeps the best of those. Tune or remove them as
     usual: ``callbacks__early_stopping__patience=20``, ``callbacks__averaging=None``.
 
@@ -149,7 +149,8 @@ class CriticNet(NeuralNet):
 
     def get_default_callbacks(self) -> list[Any]:
         """The callbacks of skorch, with averaging and early stopping."""
-        callbacks = [("averaging", EpochAveraging()), *super().get_default_callbacks()]
+        callbacks = [("averaging", EpochAveraging()), ("part_choice", PartChoice())]
+        callbacks += super().get_default_callbacks()
         if self.train_split:
             stop = EarlyStopping(patience=7, threshold_mode="abs", load_best=True)
             callbacks.append(("early_stopping", stop))

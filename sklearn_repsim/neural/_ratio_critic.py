@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from .._validation import check_integer
 
 # Adam moves every weight at one pace, and a lone weight has further to go.
-GAIN = 4.0
+_GAIN = 16.0
 
 
 def check_shape(width: int, depth: int) -> None:
@@ -40,7 +40,7 @@ class RatioCritic(nn.Module):
         squares = X.square().sum(dim=1, keepdim=True)
         if self.is_new and self.training:
             spread = squares.std(correction=0).clamp(min=1)
-            self.radius.copy_(torch.stack([squares.mean(), GAIN / spread]))
+            self.radius.copy_(torch.stack([squares.mean(), _GAIN / spread]))
             self.is_new = False
         radial = (squares - self.radius[0]) * self.radius[1]
         terms = [self.hidden(X), X, radial, torch.ones_like(radial)]

@@ -54,7 +54,7 @@ class VariationalDivergence(CriticDistance):
         the reference's mean of f(batch density / reference density).
     net : CriticNet, default=None
         The network and its training. None means ``CriticNet()``. Its module gets the
-        numbers in standard units, then indicators of missing values and categories.
+        numbers in standard units, and columns that describe missing values and groups.
     categorical_columns : list of str or int, or boolean mask, default=None
         Numeric columns that hold categories. Text and categorical dtypes always do.
     n_folds : int, default=5
@@ -133,9 +133,12 @@ class VariationalDivergence(CriticDistance):
             return _Encoded(numbers, None)
         codes = [level_codes(table, j) for j in table.levels]
         columns = [numbers, *(indicators(c, _ROWS_FOR_INDICATOR) for c in codes)]
+        groups = joint_codes(codes)
+        if np.bincount(groups).min() < _ROWS_FOR_INDICATOR:
+            columns.append(_group_means(numbers, groups))
         if not any(part.size for part in columns):
             columns = [np.zeros((len(table), 1))]
-        return _Encoded(np.hstack(columns, dtype=np.float32), joint_codes(codes))
+        return _Encoded(np.hstack(columns, dtype=np.float32), groups)
 
     def _held_out(
         self, pool: Pool, encoded: _Encoded, train: Array, test: Array, seed: int
@@ -168,6 +171,13 @@ class VariationalDivergence(CriticDistance):
         return RatioComparison(
             distance, logits[~pool.is_batch], logits[pool.is_batch], nets
         )
+
+
+def _group_means(numbers: Array, groups: Array) -> Array:
+    """The mean of the other rows in each row's group, which places a rare group."""
+    sums = np.zeros((groups.max() + 1, numbers.shape[1]))
+    np.add.at(sums, groups, numbers)
+    return (sums[groups] - numbers) / np.bincount(groups)[groups, np.newaxis]
 
 
 def _temperature(net: CriticNet, rows: Any, signed_weights: Array) -> float:

@@ -1,9 +1,11 @@
-"""A skorch callback that takes the noise of single steps out of the weights."""
+"""The skorch callbacks that every critic trains with."""
 
 from typing import Any
 
 import torch
 from skorch.callbacks import Callback
+
+from ._lipschitz_critic import EuclideanCritic
 
 
 class EpochAveraging(Callback):
@@ -43,3 +45,23 @@ class EpochAveraging(Callback):
             for weight, total in zip(self.weights_, self.sums_, strict=True):
                 weight.copy_(total / self.count_)
             self.count_ = 0
+
+
+class PartChoice(Callback):
+    """Let a critic of several parts choose one in each epoch, on validation rows.
+
+    On its training rows, the part that overfits most would win.
+    """
+
+    def on_epoch_begin(
+        self, net: Any, dataset_valid: Any = None, **kwargs: Any
+    ) -> None:
+        self.is_due_ = isinstance(net.module_, EuclideanCritic)
+        self.on_training_rows_ = dataset_valid is None
+
+    def on_batch_begin(
+        self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any
+    ) -> None:
+        if self.is_due_ and training == self.on_training_rows_:
+            net.module_.choose(*(tensor.to(net.device) for tensor in batch))
+            self.is_due_ = False
