@@ -73,6 +73,9 @@ class PooledPreprocessing(SampleDistance):
     def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
         return self.metric._permuted(pool, count, rng)
 
+    def _name(self) -> str:
+        return "PreprocessedDistance"
+
     def _is_symmetric(self) -> bool:
         return self.metric._is_symmetric()
 

@@ -113,8 +113,11 @@ class SampleDistance(BaseDistance):
 
     def _pool(self, reference: Any, batch: Any) -> Pool:
         """Join two results of `_parse`."""
-        rows = stack_rows([reference, batch], type(self).__name__)
-        return Pool.of(rows, reference, batch)
+        return Pool.of(stack_rows([reference, batch], self._name()), reference, batch)
+
+    def _name(self) -> str:
+        """What errors call this estimator."""
+        return type(self).__name__
 
     def _is_symmetric(self) -> bool:
         """Whether the quantity that is estimated ignores the order of the samples."""
@@ -151,7 +154,7 @@ class SampleDistance(BaseDistance):
     def _check_comparable(self, inputs: Sequence[Any]) -> None:
         for other in inputs[1:]:
             if (ours := inputs[0].header()) and (theirs := other.header()):
-                match_columns(ours, theirs, type(self).__name__)
+                match_columns(ours, theirs, self._name())
 
     def _distances(
         self, inputs: Sequence[Any], pairs: Array, workers: Workers

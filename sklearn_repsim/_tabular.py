@@ -236,8 +236,9 @@ def check_numbers(table: Table, owner: str) -> None:
             found = holds if holds in (TEXT, DATES) else "categories"
             raise TypeError(
                 f"{owner} needs numbers, and column {table.labels[j]!r} of "
-                f"{table.name} holds {found}. Encode it with PreprocessedDistance, or "
-                "use HistogramDivergence or VariationalDivergence, which take it as is."
+                f"{table.name} holds {found}. If those are numbers, convert it. If "
+                "not, encode it with PreprocessedDistance, or use HistogramDivergence "
+                "or VariationalDivergence, which take it as is."
             )
     if (bad := _first_column(table, lambda values: ~np.isfinite(values))) is not None:
         raise ValueError(

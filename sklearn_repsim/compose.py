@@ -156,7 +156,9 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
             As ``metric.score``: larger is better.
         """
         check_is_fitted(self)
-        if y is None or self._pooled is not None:
+        if self._pooled is not None:
+            return self._pooled.score(X)
+        if y is None:
             return -self.distance(X)
         validate_data(self, unwrap(X, "X"), skip_check_array=True, reset=False)
         if not self._has_probe():

@@ -1,11 +1,16 @@
 """The metrics that the common tests run over, and data for them."""
 
+import logging
+import pickle
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
+import torch
 from scipy.stats import ortho_group
 from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 from sklearn_repsim import (
     CCADistance,
@@ -53,8 +58,12 @@ METRICS = [
 ]
 
 
+def _short_repr(metric):
+    return " ".join(repr(metric).split())[:90]
+
+
 def over(metrics):
-    return pytest.mark.parametrize("metric", metrics, ids=repr)
+    return pytest.mark.parametrize("metric", metrics, ids=_short_repr)
 
 
 def depends_on_units(metric):
@@ -89,3 +98,15 @@ def peak_bytes(function):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def global_state():
+    return (
+        pickle.dumps(np.random.get_state()),  # noqa: NPY002
+        torch.get_rng_state().tolist(),
+        torch.get_num_threads(),
+        [pool["num_threads"] for pool in threadpool_info()],
+        np.geterr(),
+        list(warnings.filters),
+        (logging.root.level, list(logging.root.handlers)),
+    )

@@ -1,22 +1,18 @@
 """What scikit-learn, and a careful user, expect of every estimator."""
 
-import logging
 import pickle
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_info
 
 import sklearn_repsim
 from sklearn_repsim import (
@@ -34,7 +30,8 @@ from sklearn_repsim import (
     SVCCADistance,
 )
 from sklearn_repsim.representation._base import RepresentationDistance
-from tests.cases import DEFAULTS, METRICS, distance, layers, over
+from tests.cases import DEFAULTS, METRICS, distance, global_state, layers, over
+from tests.sample_cases import SAMPLE_METRICS
 
 ESTIMATORS = [
     *DEFAULTS,
@@ -61,8 +58,9 @@ def test_scikit_learn_checks_pass(estimator, check, monkeypatch):
 
 def test_every_public_metric_is_in_the_common_tests():
     public = {name for name in sklearn_repsim.__all__ if name[0].isupper()}
-    tested = {type(estimator).__name__ for estimator in ESTIMATORS}
-    assert public - tested == {"PairwiseRepresentationDistance"}
+    tested = {type(estimator).__name__ for estimator in ESTIMATORS + SAMPLE_METRICS}
+    rowless = {"PairwiseRepresentationDistance", "PairwiseSampleDistance"}
+    assert public - tested == rowless | {"CriticNet", "Mixture"}
 
 
 @pytest.fixture
@@ -145,18 +143,6 @@ def test_bad_arguments_are_refused_at_fit(metric, message, data):
         metric.fit(*data[:2])
 
 
-def global_state():
-    return (
-        pickle.dumps(np.random.get_state()),  # noqa: NPY002
-        torch.get_rng_state().tolist(),
-        torch.get_num_threads(),
-        [pool["num_threads"] for pool in threadpool_info()],
-        np.geterr(),
-        list(warnings.filters),
-        (logging.root.level, list(logging.root.handlers)),
-    )
-
-
 @over(DEFAULTS)
 def test_concurrent_calls_agree_and_leave_global_state_alone(metric, rng):
     models = layers(rng, 400, *[8] * 6)
@@ -180,6 +166,7 @@ def test_the_package_loads_neither_torch_nor_matplotlib():
     code = (
         "import sys, numpy as np, sklearn_repsim\n"
         "sklearn_repsim.GULPDistance().fit(np.eye(3)).distance([[1], [2], [4]])\n"
+        "sklearn_repsim.EnergyDistance().fit(np.eye(3)).distance(np.eye(3))\n"
         "print({'torch', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
