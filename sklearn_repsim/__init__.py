@@ -18,6 +18,8 @@ from .divergence import (
     density_divergence,
     jensen_shannon,
 )
+from .drift import DriftDetector, DriftMonitor, DriftResult, drift_over_time
+from .exceptions import DriftError, DriftWarning
 from .representation import (
     CCADistance,
     CKADistance,
@@ -43,6 +45,11 @@ __all__ = [
     "CKADistance",
     "ClassifierDivergence",
     "CriticNet",
+    "DriftDetector",
+    "DriftError",
+    "DriftMonitor",
+    "DriftResult",
+    "DriftWarning",
     "EnergyDistance",
     "GULPDistance",
     "GULPDistanceCV",
@@ -65,6 +72,7 @@ __all__ = [
     "WassersteinDistance",
     "count_divergence",
     "density_divergence",
+    "drift_over_time",
     "jensen_shannon",
     "neg_distance_scorer",
     "two_sample_scorer",

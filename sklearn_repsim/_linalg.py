@@ -20,7 +20,7 @@ _FLOAT32_ROWS = 4096
 def even_slices(length: int, largest: int) -> list[slice]:
     """The fewest slices, of nearly equal size, that cover ``range(length)``."""
     count = ceil(length / max(1, largest))
-    edges = [length * i // count for i in range(count + 1)]
+    edges = [length * i // max(1, count) for i in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 

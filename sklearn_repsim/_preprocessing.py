@@ -70,8 +70,14 @@ class PooledPreprocessing(SampleDistance):
     def _compare(self, pool: Pool, rng: np.random.Generator) -> Any:
         return self.metric._compare(pool, rng)
 
-    def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
-        return self.metric._permuted(pool, count, rng)
+    def _tested(
+        self, pool: Pool, count: int, rng: np.random.Generator
+    ) -> tuple[float, Array]:
+        return self.metric._tested(pool, count, rng)
+
+    @property
+    def _least_rows(self) -> int:  # type: ignore[override]
+        return self.metric._least_rows
 
     def _name(self) -> str:
         return "PreprocessedDistance"

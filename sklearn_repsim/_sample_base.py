@@ -34,6 +34,7 @@ class SampleDistance(BaseDistance):
 
     # Whether swapping the samples gives the same estimate, not just the same truth.
     _is_reversible = False
+    _least_rows = 1  # in each sample, for `_tested`
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the reference sample.
@@ -95,6 +96,17 @@ class SampleDistance(BaseDistance):
     @abstractmethod
     def _estimate(self, pool: Pool, rng: np.random.Generator) -> float:
         """The distance between the two sides of `pool`."""
+
+    def _tested(
+        self, pool: Pool, count: int, rng: np.random.Generator
+    ) -> tuple[float, Array]:
+        """The distance on a scale that the reference sets, and `_permuted`'s values."""
+        distance = self._anchored(pool)._estimate(pool, rng)
+        return distance, self._permuted(pool, count, rng) if count else np.zeros(1)
+
+    def _anchored(self, pool: Pool) -> Self:
+        """With what it would learn from both samples taken from the reference."""
+        return self
 
     def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
         """A test statistic, followed by its values for `count` random relabellings."""

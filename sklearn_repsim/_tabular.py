@@ -65,7 +65,7 @@ class Table:
         values = self.values[:, [j]].toarray()[:, 0] if is_sparse else self.values[:, j]
         return Column(values, self.holds[j], self.levels.get(j))
 
-    def take(self, positions: Array) -> Self:
+    def take(self, positions: Array | slice) -> Self:
         """Some rows, without their weights."""
         return replace(self, values=self.values[positions], weights=None)
 
@@ -173,11 +173,12 @@ def _from_columns(
     return Table(name, values, None, tuple(holds), levels, is_float32)
 
 
-def stack_tables(reference: Table, batch: Table, owner: str) -> Table:
-    """The rows of both, in float64, with the reference's columns and their types."""
+def common_types(
+    reference: Table, batch: Table, owner: str
+) -> tuple[list[int], tuple[str, ...]]:
+    """Where the batch has each column of the reference, and what it holds in both."""
     order = match_columns(reference.header(), batch.header(), owner)
-    names, n = (reference.name, batch.name), len(reference)
-    holds = list(reference.holds)
+    names, holds = (reference.name, batch.name), list(reference.holds)
     for j, k in enumerate(order):
         if holds[j] != batch.holds[k]:
             second = batch.holds[k]
@@ -186,8 +187,17 @@ def stack_tables(reference: Table, batch: Table, owner: str) -> Table:
             elif not np.isnan(batch.column(k).values).all():
                 label = repr(reference.labels[j])
                 holds[j] = common_type(holds[j], second, label, names)
-    pooled = replace(reference, holds=tuple(holds), levels={}, weights=None)
-    both = reference, batch
+    return order, tuple(holds)
+
+
+def stack_tables(reference: Table, batch: Table, owner: str) -> Table:
+    """The rows of both, in float64, with the reference's columns and their types."""
+    order, holds = common_types(reference, batch, owner)
+    is_float32 = reference.is_float32 | batch.is_float32[order]
+    pooled = replace(
+        reference, holds=holds, levels={}, is_float32=is_float32, weights=None
+    )
+    both, n = (reference, batch), len(reference)
     if any(sparse.issparse(t.values) for t in both) and all(map(is_plain, both)):
         parts = [sparse.csr_array(table.values) for table in both]
         return replace(pooled, values=sparse.vstack(parts, "csr", np.float64))

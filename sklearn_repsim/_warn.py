@@ -4,7 +4,7 @@ import inspect
 import warnings
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
+def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     """Issue a warning from the first frame outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and _is_internal(frame.f_globals.get("__name__", "")):

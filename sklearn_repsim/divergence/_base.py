@@ -35,7 +35,10 @@ class TableDistance(SampleDistance):
                 "sparse. Pass .toarray(), or reduce it first: "
                 "PreprocessedDistance(metric, TruncatedSVD())."
             )
-        table = read_table(sample)
+        return self._accept(read_table(sample))
+
+    def _accept(self, table: Table) -> Table:
+        """The second half of `_parse`, for rows that are typed already."""
         if not self._takes_any_column or sparse.issparse(table.values):
             check_numbers(table, type(self).__name__)
         return table.with_categories(getattr(self, "categorical_columns", None))

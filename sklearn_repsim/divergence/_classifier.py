@@ -1,5 +1,6 @@
 """Divergences from how well any classifier tells the samples apart."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,13 @@ from .._sample_base import SampleDistance
 from .._samples import Pool, take_rows
 from .._validation import check_choice, seeded_clone
 from ._cross_fit import (
+    LEAST_ROWS,
     HeldOutComparison,
     RatioValues,
     balanced_weights,
     check_folds,
     folds,
+    held_out_pool,
     in_proportion,
     permuted_means,
 )
@@ -84,6 +87,8 @@ class ClassifierDivergence(MetaEstimatorMixin, SampleDistance):
     0.5
     """
 
+    _least_rows = 2 * LEAST_ROWS
+
     def __init__(
         self,
         estimator: Any,
@@ -145,14 +150,10 @@ class ClassifierDivergence(MetaEstimatorMixin, SampleDistance):
     def _compare(self, pool: Pool, rng: np.random.Generator) -> ClassifierComparison:
         splits = list(folds(pool, self.n_folds, rng))
         models = tuple(self._train(pool, train, rng) for train, _ in splits)
-        scores, logits = np.empty((2, len(pool.is_batch)))
+        scores = np.empty(len(pool.is_batch))
         for model, (train, test) in zip(models, splits, strict=True):
             scores[test] = _scores(model, take_rows(pool.rows, test), len(train))
-        for train, test in splits:
-            slope, intercept = recalibration(
-                scores[train], balanced_weights(pool, train)
-            )
-            logits[test] = slope * scores[test] + intercept
+        logits = _recalibrated(scores, pool, splits)
         return ClassifierComparison(
             from_logits(logits, pool, self.kind),
             logits[~pool.is_batch],
@@ -161,11 +162,16 @@ class ClassifierDivergence(MetaEstimatorMixin, SampleDistance):
             cross_entropy=cross_entropy(logits, pool.signed_weights),
         )
 
-    def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
+    def _tested(
+        self, pool: Pool, count: int, rng: np.random.Generator
+    ) -> tuple[float, Array]:
         train, test = next(folds(pool, 2, rng))
         model = self._train(pool, train, rng)
         scores = _scores(model, take_rows(pool.rows, test), len(train))
-        return permuted_means(scores, pool.is_batch[test], count, rng)
+        half = held_out_pool(pool, test)
+        logits = _recalibrated(scores, half, folds(half, 2, rng))
+        distance = from_logits(logits, half, self.kind)
+        return distance, permuted_means(scores, half.is_batch, count, rng)
 
     def _train(self, pool: Pool, train: Array, rng: np.random.Generator) -> Any:
         # Not every classifier takes weights, so a mixture's rows are repeated.
@@ -176,6 +182,17 @@ class ClassifierDivergence(MetaEstimatorMixin, SampleDistance):
         return model.fit(
             take_rows(pool.rows, rows), pool.is_batch[rows].astype(np.intp)
         )
+
+
+def _recalibrated(
+    scores: Array, pool: Pool, splits: Iterable[tuple[Array, Array]]
+) -> Array:
+    """Each fold's scores as logits, by a line that is fitted on the other folds."""
+    logits = np.empty(len(scores))
+    for train, test in splits:
+        slope, intercept = recalibration(scores[train], balanced_weights(pool, train))
+        logits[test] = slope * scores[test] + intercept
+    return logits
 
 
 def _scores(model: Any, rows: Any, n_seen: int) -> Array:

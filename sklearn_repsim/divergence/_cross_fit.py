@@ -68,6 +68,12 @@ def balanced_weights(pool: Pool, rows: Array) -> Array:
     return weights / np.abs(np.bincount(is_batch, weights))[is_batch.astype(np.intp)]
 
 
+def held_out_pool(pool: Pool, rows: Array) -> Pool:
+    """The labels and weights of some rows, without the rows themselves."""
+    weights = np.abs(balanced_weights(pool, rows))
+    return Pool(None, pool.is_batch[rows], weights, pool.names)
+
+
 def in_proportion(weights: Array, count: int) -> Array:
     """`count` positions, each about as often as its weight asks, with no randomness."""
     edges = np.cumsum(weights)

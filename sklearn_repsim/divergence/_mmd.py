@@ -1,14 +1,16 @@
 """The maximum mean discrepancy."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from .._linalg import Array
 from .._row_distances import row_distances
 from .._samples import Pool
 from .._validation import check_number
+from ._base import in_safe_units
 from ._quadratic import KernelStatistic
 
 _MEDIAN_ROWS = 1500
@@ -64,6 +66,13 @@ class MaximumMeanDiscrepancy(KernelStatistic):
         super()._check_params()
         if self.gamma is not None:
             check_number(self.gamma, "gamma", "> 0, or None", lambda gamma: gamma > 0)
+
+    def _anchored(self, pool: Pool) -> Self:
+        if self.gamma is not None:
+            return self
+        pool, unit = in_safe_units(pool)
+        gamma = 0.5 / median_squared_distance(pool.rows[pool.sides[0]]) / unit / unit
+        return clone(self).set_params(gamma=gamma) if 0 < gamma < np.inf else self
 
     def _kernel(
         self, pool: Pool, unit: float

@@ -49,6 +49,7 @@ class KNeighborsDivergence(TableDistance):
 
     _takes_any_column = False
     _takes_sparse = False
+    _least_rows = 5
 
     def __init__(self, kind: str = "tv", *, n_neighbors: int | None = None) -> None:
         self.kind = kind
@@ -65,7 +66,7 @@ class KNeighborsDivergence(TableDistance):
         return self.kind != "kl"
 
     def _count(self, pool: Pool) -> int:
-        pool.check_sizes(5, type(self).__name__)
+        pool.check_sizes(self._least_rows, type(self).__name__)
         total, smaller = len(pool.is_batch), min(map(len, pool.sides))
         if self.n_neighbors is None:
             return min(round(total / np.sqrt(smaller)), 1000)

@@ -70,9 +70,15 @@ class SlicedWassersteinDistance(GeometricDistance):
         return unit * float(np.mean(costs))
 
     def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
-        signed = relabellings(pool.is_batch, count, rng) - pool.is_batch.mean()
-        lines = self._lines(in_safe_units(pool)[0].rows, rng)
-        return np.sum([along_line(line, signed) for line in lines], axis=0)
+        labels, totals = relabellings(pool.is_batch, count, rng), np.zeros(count + 1)
+        share, chunks = (
+            pool.is_batch.mean(),
+            even_slices(count + 1, 2**21 // len(pool.is_batch)),
+        )
+        for line in self._lines(in_safe_units(pool)[0].rows, rng):
+            for chunk in chunks:
+                totals[chunk] += along_line(line, labels[chunk] - share)
+        return totals
 
 
 def along_line(positions: Array, signed_weights: Array) -> Any:

@@ -18,9 +18,11 @@ from .._validation import check_integer, check_number
 from .._warn import warn
 from ..divergence._base import TableDistance
 from ..divergence._cross_fit import (
+    LEAST_ROWS,
     HeldOutComparison,
     check_folds,
     folds,
+    held_out_pool,
     permuted_means,
 )
 from ._batches import WeightedRows
@@ -41,6 +43,7 @@ class CriticDistance(TableDistance):
 
     net: Any
     n_folds: int
+    _least_rows = 2 * LEAST_ROWS
 
     def set_params(self, **params: Any) -> Self:
         """Set the parameters of this estimator and of its net.
@@ -70,6 +73,10 @@ class CriticDistance(TableDistance):
         self, pool: Pool, encoded: Any, train: Array, test: Array, seed: int
     ) -> tuple[CriticNet, Array]:
         """A net trained on some rows, and the values of others."""
+
+    @abstractmethod
+    def _from_values(self, values: Array, pool: Pool) -> float:
+        """The distance, given the held-out value of each row."""
 
     @abstractmethod
     def _compare(self, pool: Pool, rng: np.random.Generator) -> CriticComparison:
@@ -111,11 +118,15 @@ class CriticDistance(TableDistance):
             )
         return tuple(nets), values
 
-    def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
+    def _tested(
+        self, pool: Pool, count: int, rng: np.random.Generator
+    ) -> tuple[float, Array]:
         train, test = next(folds(pool, 2, rng))
         seed = int(rng.integers(2**63))
         _, values = self._held_out(pool, self._encode(pool), train, test, seed)
-        return permuted_means(values, pool.is_batch[test], count, rng)
+        half = held_out_pool(pool, test)
+        distance = self._from_values(values, half)
+        return distance, permuted_means(values, half.is_batch, count, rng)
 
     def _train(
         self, rows: Any, is_batch: Array, weights: Array, seed: int, **defaults: Any

@@ -156,6 +156,9 @@ class VariationalDivergence(CriticDistance):
         within = temperature * critic_values(net, features[test])
         return net, offsets[test] + np.log(totals[1] / totals[0]) + within
 
+    def _from_values(self, values: Array, pool: Pool) -> float:
+        return from_logits(values, pool, self.kind)
+
     def _compare(self, pool: Pool, rng: np.random.Generator) -> RatioComparison:
         encoded = self._encode(pool)
         nets, logits = self._cross_fit(pool, encoded, rng)
@@ -167,7 +170,7 @@ class VariationalDivergence(CriticDistance):
             )
             distance = np.inf
         else:
-            distance = from_logits(logits, pool, self.kind)
+            distance = self._from_values(logits, pool)
         return RatioComparison(
             distance, logits[~pool.is_batch], logits[pool.is_batch], nets
         )
@@ -190,11 +193,8 @@ def _temperature(net: CriticNet, rows: Any, signed_weights: Array) -> float:
             "guessing, so the distance may be far too low. Lower net__lr.",
             ConvergenceWarning,
         )
-    signed, is_batch = (
-        signed_weights[valid],
-        (signed_weights[valid] > 0).astype(np.intp),
-    )
+    signed = signed_weights[valid]
+    is_batch = (signed > 0).astype(np.intp)
     signed = signed / np.abs(np.bincount(is_batch, signed))[is_batch]
-    return recalibration(critic_values(net, rows[valid]), signed, most=2, shift=False)[
-        0
-    ]
+    values = critic_values(net, rows[valid])
+    return recalibration(values, signed, most=2, shift=False)[0]

@@ -139,9 +139,12 @@ class NeuralWassersteinDistance(CriticDistance):
         values -= np.abs(balanced_weights(pool, test)) @ values / 2
         return net, values * unit
 
+    def _from_values(self, values: Array, pool: Pool) -> float:
+        return max(0.0, float(pool.signed_weights @ values))
+
     def _compare(self, pool: Pool, rng: np.random.Generator) -> CriticComparison:
         nets, values = self._cross_fit(pool, self._encode(pool), rng)
-        distance = max(0.0, float(pool.signed_weights @ values))
+        distance = self._from_values(values, pool)
         return CriticComparison(
             distance, values[~pool.is_batch], values[pool.is_batch], nets
         )

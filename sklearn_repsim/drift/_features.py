@@ -1,0 +1,45 @@
+"""Mixed rows as points, so that distances between them mean something."""
+
+import numpy as np
+
+from .._encode import center_and_scale, compress, level_codes
+from .._linalg import Array
+from .._tabular import Table
+
+_MOST_LEVELS = 64
+
+
+def as_points(table: Table, n_source: int) -> Array:
+    """Finite features, on scales that the first `n_source` rows set.
+
+    Numbers are in standard units. A category, a missing value or a break from a constant
+    lies as far out as a normal value that is as rare.
+    """
+
+    def flag(is_set: Array, count: float) -> Array:
+        return is_set * np.sqrt(-2 * np.log((count + 0.5) / (n_source + 1)))
+
+    features = [np.zeros(len(table))]
+    for j in table.numeric:
+        values = table.values[:, j]
+        source, is_missing = values[:n_source], np.isnan(values)
+        known = source[~is_missing[:n_source]]
+        if len(known) and known.min() < known.max():
+            features.append(compress(values, *center_and_scale(known)))
+        elif len(known):
+            features.append(flag((values != known[0]) & ~is_missing, 0))
+        if is_missing.any():
+            features.append(flag(is_missing, min(len(known), n_source - len(known))))
+    for j in table.levels:
+        codes = level_codes(table, j)
+        counts = np.bincount(codes[:n_source], minlength=codes.max() + 1)
+        common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        common = np.sort(common[counts[common] > 1])
+        features += [flag(codes == k, counts[k]) for k in common]
+        # New levels are as rare as those that were seen once.
+        is_rare = ~np.isin(codes, common)
+        features.append(
+            flag(is_rare & (counts[codes] > 1), np.count_nonzero(is_rare[:n_source]))
+        )
+        features.append(flag(counts[codes] <= 1, np.count_nonzero(counts == 1)))
+    return np.column_stack(features[1:] or features)

@@ -1,0 +1,27 @@
+"""What `on_drift` does."""
+
+from typing import Any
+
+from .._warn import warn
+from ..exceptions import DriftError, DriftWarning
+from ._result import DriftResult
+
+
+def check_reaction(on_drift: Any) -> None:
+    """Refuse a bad `on_drift` argument."""
+    is_named = isinstance(on_drift, str) and on_drift in ("warn", "raise", "ignore")
+    if not (is_named or callable(on_drift)):
+        raise ValueError(
+            "on_drift must be 'warn', 'raise', 'ignore' or a function of a "
+            f"DriftResult; got {on_drift!r}."
+        )
+
+
+def react(on_drift: Any, result: DriftResult) -> None:
+    """Tell the user of drift."""
+    if callable(on_drift):
+        on_drift(result)
+    elif on_drift == "raise":
+        raise DriftError(result)
+    elif on_drift == "warn":
+        warn(DriftWarning(result))

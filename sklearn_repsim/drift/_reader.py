@@ -1,0 +1,260 @@
+"""The way from the user's rows to those that are compared."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # public, in spite of its name
+
+from .._columns import Header, match_columns
+from .._linalg import Array
+from .._samples import (
+    Mixture,
+    Sample,
+    check_has_columns,
+    is_frame,
+    is_series,
+    read_sample,
+    stack_rows,
+    take_rows,
+)
+from .._tabular import Table, find_columns, read_table, stack_tables
+from .._validation import dense, seeded_clone
+from .._warn import warn
+from ._file_faults import are_stray, blank_rows
+from ._projection import Fold, learn_fold, learns, needs_fold, output_names, preprocess
+
+OWNER = "DriftDetector"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows that are ready to be compared, in one form or both."""
+
+    table: Table | None  # if they have typed columns
+    sample: Sample | None  # if the divergence needs them as they came
+
+    def __len__(self) -> int:
+        return len(self.table or self.sample or ())
+
+    def take(self, positions: Array) -> Self:
+        """A copy of some rows."""
+        both = self.table, self.sample
+        return type(self)(
+            *(None if one is None else one.take(positions) for one in both)
+        )  # type: ignore[arg-type]
+
+    def joined(self, later: Self) -> Self:
+        """These rows, and then those."""
+        table, sample = self.table, self.sample
+        if table is not None and later.table is not None:
+            table = stack_tables(table, later.table, OWNER)
+        if sample is not None and later.sample is not None:
+            sample = replace(sample, rows=stack_rows([sample, later.sample], OWNER))
+        return type(self)(table, sample)
+
+
+def read_rows(X: Any) -> Sample:
+    """The argument `X` of any method. A list of rows becomes an array."""
+    if isinstance(X, Mixture):
+        raise TypeError(
+            "X is a Mixture, and a permutation test cannot take weighted rows. Pass "
+            "the rows themselves, or measure it with a divergence's distance()."
+        )
+    sample = read_sample(X, "X", allow_empty=True)
+    rows = sample.rows
+    if (
+        isinstance(rows, list)
+        and rows
+        and isinstance(rows[0], list | tuple | np.ndarray)
+    ):
+        cells = np.array(rows, dtype=object)
+        if cells.ndim > 1:
+            is_numeric = all(isinstance(c, int | float | np.number) for c in cells.flat)
+            sample = read_sample(np.array(rows) if is_numeric else cells, "X")
+    if len(sample):
+        check_has_columns(sample)
+    return sample
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """What `fit` settled about the input."""
+
+    header: Header | None
+    kept: list[int] | None = None  # the columns that are not excluded
+    drops_blank_rows: bool = False
+    preprocessor: Any = None
+    names: tuple[Hashable, ...] | None = None  # of the columns that are compared
+    fold: Fold | None = None
+    categorical: Array | None = None  # a mask over those
+    gives_table: bool = True
+    gives_sample: bool = False
+
+    def align(self, sample: Sample) -> Sample:
+        """With the columns in the order of the fit. A frame is always a new object."""
+        own = sample.header()
+        if self.header is None or own is None:
+            return sample
+        order = match_columns(self.header, own, OWNER)
+        if not is_frame(sample.rows):
+            return sample
+        return replace(sample, rows=_safe_indexing(sample.rows, order, axis=1))
+
+    def read(self, sample: Sample) -> Rows:
+        """The rows of an aligned sample."""
+        return (
+            self._typed(self._projected(self._selected(sample)))
+            if len(sample)
+            else Rows(None, None)
+        )
+
+    def without_blank_rows(self, sample: Sample) -> Sample:
+        """Less the few empty rows that a spreadsheet leaves."""
+        is_blank = blank_rows(sample.rows)
+        if not (self.drops_blank_rows and is_blank.any() and are_stray(is_blank, 0.05)):
+            return sample
+        _warn_of_blank_rows(is_blank)
+        return sample.take(np.flatnonzero(~is_blank))
+
+    def _selected(self, sample: Sample) -> Sample:
+        if self.kept is None or sample.header() is None:
+            return sample
+        return replace(sample, rows=_safe_indexing(sample.rows, self.kept, axis=1))
+
+    def _projected(self, sample: Sample) -> Sample:
+        return (
+            sample
+            if self.preprocessor is None
+            else preprocess(self.preprocessor, sample)
+        )
+
+    def _typed(self, sample: Sample) -> Rows:
+        table = self._table(sample) if self.gives_table else None
+        return Rows(table, sample if self.gives_sample else None)
+
+    def _table(self, sample: Sample) -> Table:
+        table = read_table(sample)
+        if self.fold is not None:
+            values = dense(
+                sparse.csr_array(table.values, dtype=np.float32) @ self.fold.matrix
+            )
+            return replace(
+                read_table(Sample(sample.name, values)), columns=self.fold.names
+            )
+        names = self.names
+        if names is not None and len(names) != table.width:
+            match_columns(
+                Header("the reference", len(names), None),
+                Header("X", table.width, None),
+                OWNER,
+            )
+        table = replace(table, values=dense(table.values), columns=names)
+        return table.with_categories(self.categorical)
+
+
+def _warn_of_blank_rows(is_blank: Array) -> None:
+    warn(
+        f"X has {np.count_nonzero(is_blank)} row(s) with no values, as spreadsheets leave "
+        "them. They are left out of the test. Drop them with dropna(how='all')."
+    )
+
+
+def fit_reader(
+    sample: Sample,
+    y: Any,
+    rng: np.random.Generator,
+    *,
+    preprocessor: Any,
+    categorical_columns: Any,
+    exclude_columns: Any,
+    needs_table: bool,
+) -> tuple[Reader, Rows, Array]:
+    """A reader, the reference that it gives, and the positions of those rows in `X`."""
+    header = sample.header()
+    kept, categorical = _choose_columns(header, exclude_columns, categorical_columns)
+    is_blank = blank_rows(sample.rows)
+    reader = Reader(
+        header and header._replace(sample="the reference"),
+        kept,
+        are_stray(is_blank, 0.02),
+        categorical=categorical,
+    )
+    used = np.arange(len(sample))
+    if reader.drops_blank_rows and is_blank.any():
+        _warn_of_blank_rows(is_blank)
+        used = used[~is_blank]
+    sample = reader._selected(sample)
+    aside, rest = map(np.sort, np.array_split(rng.permutation(used), 2))
+
+    if preprocessor is not None:
+        preprocessor = seeded_clone(preprocessor, int(rng.integers(2**31)))
+        if learns(preprocessor):
+            used = rest
+        preprocessor.fit(sample.take(aside).rows, _target(y, len(sample), aside))
+        reader = replace(reader, preprocessor=preprocessor)
+    output = reader._projected(sample.take(used))
+    reader = replace(reader, names=_names(reader, output))
+    if needs_fold(output.rows):
+        fold = learn_fold(reader._projected(sample.take(aside)).rows, reader.names)
+        reader, output = (
+            replace(reader, fold=fold),
+            output.take(np.searchsorted(used, rest)),
+        )
+        used = rest
+
+    reader = replace(
+        reader, gives_sample=not needs_table or sparse.issparse(output.rows)
+    )
+    output = replace(output, name="the reference")
+    try:
+        return reader, reader._typed(output), used
+    except (TypeError, ValueError):
+        if needs_table or categorical is not None:
+            raise
+    # Only the user's own estimator can read these rows.
+    reader = replace(reader, gives_table=False)
+    return reader, reader._typed(output), used
+
+
+def _choose_columns(
+    header: Header | None, exclude_columns: Any, categorical_columns: Any
+) -> tuple[list[int] | None, Array | None]:
+    """The positions of the columns to test, and a mask of the categorical among them."""
+    if exclude_columns is None and categorical_columns is None:
+        return None, None
+    if header is None:
+        raise ValueError(
+            "exclude_columns and categorical_columns need X to have columns. Pass a "
+            "frame or a 2-D array."
+        )
+    excluded = find_columns(header, exclude_columns, "exclude_columns")
+    kept = np.delete(np.arange(header.width), excluded)
+    if not len(kept):
+        raise ValueError("exclude_columns leaves no column of X to test.")
+    mask = np.isin(
+        kept, find_columns(header, categorical_columns, "categorical_columns")
+    )
+    return kept.tolist() if excluded else None, mask if mask.any() else None
+
+
+def _target(y: Any, n_rows: int, positions: Array) -> Any:
+    if y is None:
+        return None
+    if (count := len(target := read_sample(y, "y"))) != n_rows:
+        raise ValueError(f"y has {count} values and X has {n_rows} rows.")
+    return take_rows(target.rows, positions)
+
+
+def _names(reader: Reader, output: Sample) -> tuple[Hashable, ...] | None:
+    if is_series(output.rows):
+        return (output.rows.name or 0,)
+    if (header := output.header()) is None:
+        return None
+    if header.names is not None:
+        return tuple(header.names)
+    if reader.preprocessor is not None:
+        return output_names(reader.preprocessor, header.width)
+    return None if reader.kept is None else tuple(reader.kept)

@@ -1,0 +1,37 @@
+"""How unlike the reference each row is."""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from .._linalg import Array, even_slices
+from .._tabular import Table, stack_tables
+from ._features import as_points
+
+MOST_ANCHORS = 5000
+_NEIGHBOURS = 5
+_ROWS_AT_ONCE = 20_000
+
+
+def some_rows(table: Table, rng: np.random.Generator) -> Table:
+    """All rows, or a random choice of as many as are worth searching."""
+    if len(table) <= MOST_ANCHORS:
+        return table
+    return table.take(rng.choice(len(table), MOST_ANCHORS, replace=False))
+
+
+def strangeness(anchors: Table, rows: Table) -> Array:
+    """Each row's mean distance to its nearest anchors."""
+    parts = (rows.take(chunk) for chunk in even_slices(len(rows), _ROWS_AT_ONCE))
+    return np.concatenate([[], *(_mean_distances(anchors, part) for part in parts)])
+
+
+def _mean_distances(anchors: Table, rows: Table) -> Array:
+    n = len(anchors)
+    points = as_points(stack_tables(anchors, rows, "DriftDetector"), n)
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, n), algorithm="brute")
+    distances, _ = search.fit(points[:n]).kneighbors(points[n:])
+    distances[distances < 1e-4] = 0
+    # An anchor must not find itself, or the reference would look more usual than new rows.
+    return np.where(distances[:, :1] == 0, distances[:, 1:], distances[:, :-1]).mean(
+        axis=1
+    )

@@ -1,0 +1,15 @@
+"""Pictures of results. Nothing else in the package imports matplotlib."""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "sklearn_repsim.plot needs matplotlib. Install it with: "
+        'pip install "sklearn-repsim[plot]"',
+        name=error.name,
+    ) from error
+
+from ._column_drift import ColumnDriftDisplay
+from ._drift_over_time import DriftOverTimeDisplay
+
+__all__ = ["ColumnDriftDisplay", "DriftOverTimeDisplay"]
