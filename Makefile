@@ -9,6 +9,7 @@ TEST := $(VENVS)/test
 
 demo: $(DEMO)/installed
 	$(DEMO)/bin/python examples/compare_digit_networks.py
+	$(DEMO)/bin/python examples/watch_a_model.py
 
 test: $(TEST)/installed
 	$(TEST)/bin/python -m pytest --cov --cov-report=term-missing:skip-covered
@@ -26,7 +27,7 @@ benchmark: $(DEMO)/installed
 
 $(DEMO)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(DEMO)
-	$(DEMO)/bin/python -m pip install -q -c constraints.txt -e ".[plot]"
+	$(DEMO)/bin/python -m pip install -q -c constraints.txt -e ".[plot]" pandas
 	touch $@
 
 $(TEST)/installed: pyproject.toml constraints.txt

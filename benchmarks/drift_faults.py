@@ -29,7 +29,7 @@ def table(name):
 
 
 def split(rng, name, weigh=None):
-    """A reference and a batch. `weigh` gives rows unequal chances to be in the batch."""
+    """A reference and a batch. `weigh` gives each row's chance to be in the batch."""
     rows = table(name)
     n_reference, n_batch = (1000, 200) if len(rows) > 1500 else (250, 100)
     rows = rows.iloc[rng.choice(len(rows), min(len(rows), 5000), replace=False)]

@@ -71,10 +71,8 @@ class SlicedWassersteinDistance(GeometricDistance):
 
     def _permuted(self, pool: Pool, count: int, rng: np.random.Generator) -> Array:
         labels, totals = relabellings(pool.is_batch, count, rng), np.zeros(count + 1)
-        share, chunks = (
-            pool.is_batch.mean(),
-            even_slices(count + 1, 2**21 // len(pool.is_batch)),
-        )
+        share = pool.is_batch.mean()
+        chunks = even_slices(count + 1, 2**21 // len(pool.is_batch))
         for line in self._lines(in_safe_units(pool)[0].rows, rng):
             for chunk in chunks:
                 totals[chunk] += along_line(line, labels[chunk] - share)

@@ -72,17 +72,15 @@ def blame_pairs(pool: Pool, findings: Findings, bar: Bar) -> tuple[PairDrift, ..
     if not suspects:
         return ()
     variables = sorted({variable for *_, pair in suspects for variable in pair})
-    found, position = (
-        dependence(pool, variables),
-        {v: i for i, v in enumerate(variables)},
-    )
+    found = dependence(pool, variables)
+    position = {variable: i for i, variable in enumerate(variables)}
     noise = np.sqrt(sum(1 / len(side) for side in pool.sides))
     pairs: dict[tuple[int, int], PairDrift] = {}
     for pvalue, _, pair in sorted(suspects):
         (j, *_), (k, *_) = pair
         at = position[pair[0]], position[pair[1]]
         before, after, effect = (float(matrix[at]) for matrix in found)
-        # A column that moves far distorts the pooled ranks, so each sample's own must agree.
+        # A column that moves far distorts the pooled ranks, so check with its own.
         has_moved = min(findings.columns[j].pvalue, findings.columns[k].pvalue) <= 0.05
         gap = np.ptp(np.arctanh(np.clip([before, after], -0.999, 0.999)))
         is_real = not has_moved or (effect > 0 and gap > 4 * noise)

@@ -35,7 +35,7 @@ def _plainest(evidence: dict[str, float]) -> tuple[str, ...]:
     enough = min(evidence[best] / 2, evidence[best])
     smooth = max(LOCATION, SPREAD, key=lambda kind: evidence.get(kind, -np.inf))
     found = {kind: evidence.get(kind, -np.inf) for kind in (smooth, NEW, MISSING)}
-    # Missing values and new categories say nothing of the other values, nor they of them.
+    # Missing values and new categories are evidence apart from the other values.
     bars = dict.fromkeys(found, min(enough, _STRONG))
     if best != MISSING:
         bars[smooth] = enough
@@ -144,7 +144,7 @@ def level_name(table: Table, j: int, code: int) -> str:
 
 
 def number_names(
-    table: Table, j: int, values: Sequence[float] | Array, digits: int = 3
+    table: Table, j: int, values: Sequence[float] | Array, digits: int = 4
 ) -> list[str]:
     """Values of a column, with enough digits to tell them apart."""
     if table.holds[j] == DATES:

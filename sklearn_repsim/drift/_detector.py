@@ -153,8 +153,8 @@ class DriftDetector(
             state, sample = self._fit_representation(X, groups), read_sample(X, "X")
         record_columns(self, sample)
         for stale in "offset_", "period_distances_", "preprocessor_", "_anchors":
-            vars(self).pop(stale, None)
-        vars(self).update(state)
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(state)
         return self
 
     def test(self, X: Any) -> DriftResult:
@@ -347,10 +347,8 @@ class DriftDetector(
         if not len(sample):
             raise ValueError("X has 0 samples, so it cannot be a reference. Pass rows.")
         periods = None if groups is None else read_periods(groups, len(sample))
-        rng, divergence = (
-            np.random.default_rng(draw_seed(self.random_state)),
-            self.divergence,
-        )
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        divergence = self.divergence
         reader, reference, used = fit_reader(
             sample,
             y,

@@ -1,4 +1,4 @@
-"""Effect sizes. Each is a share of the rows, so all lie in [0, 1] and can be compared."""
+"""Effect sizes. Each is a share of the rows, so all can be compared."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,9 +48,8 @@ def _between_numbers(reference: Array, batch: Array) -> tuple[float, float]:
     """The Kolmogorov-Smirnov distance, with missing values at the worse end."""
     first, second = (np.sort(side[~np.isnan(side)]) for side in (reference, batch))
     if not (len(first) and len(second)):
-        return len(first) / len(reference) + len(second) / len(batch), len(
-            second
-        ) / len(batch)
+        unseen = len(second) / len(batch)
+        return len(first) / len(reference) + unseen, unseen
     # The extremes lie just before or at a value of either sample: take the smaller.
     points = min(first, second, key=len)
     gaps = np.concatenate(
@@ -121,9 +120,8 @@ def _correlations(rows: Array) -> tuple[Array, Array]:
         squares = np.square(rows, out=rows) @ known.T - sums**2 / counts
     varies = np.minimum(squares, squares.T) > 1e-5 * counts
     norms = np.sqrt(np.where(varies, squares * squares.T, np.inf))
-    return np.clip(products / norms, -1, 1), np.outer(
-        balance, balance
-    ) * varies * counts / n
+    say = np.outer(balance, balance) * varies * counts / n
+    return np.clip(products / norms, -1, 1), say
 
 
 def _usual_share(values: Array) -> float:

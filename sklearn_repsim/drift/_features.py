@@ -1,5 +1,7 @@
 """Mixed rows as points, so that distances between them mean something."""
 
+from typing import Any
+
 import numpy as np
 
 from .._encode import center_and_scale, compress, level_codes
@@ -12,11 +14,11 @@ _MOST_LEVELS = 64
 def as_points(table: Table, n_source: int) -> Array:
     """Finite features, on scales that the first `n_source` rows set.
 
-    Numbers are in standard units. A category, a missing value or a break from a constant
-    lies as far out as a normal value that is as rare.
+    Numbers are in standard units. A category, a missing value or a break from a
+    constant lies as far out as a normal value that is as rare.
     """
 
-    def flag(is_set: Array, count: float) -> Array:
+    def flag(is_set: Array, count: Any) -> Array:
         return is_set * np.sqrt(-2 * np.log((count + 0.5) / (n_source + 1)))
 
     features = [np.zeros(len(table))]

@@ -22,7 +22,7 @@ _FORMATTED_NUMBER = re.compile(r"[-+]?[$€£]?\d[\d., ]*[.,]\d+ ?[%€]?")
 
 
 def blank_rows(rows: Any) -> Array:
-    """Which rows of a frame have no value at all, if it is too wide for that to be chance."""
+    """Which rows have no value at all, in a frame too wide for that to be chance."""
     is_blank = np.zeros(count_rows(rows), dtype=bool)
     if is_frame(rows) and rows.shape[1] >= 3:
         is_blank[:] = True
@@ -34,8 +34,8 @@ def blank_rows(rows: Any) -> Array:
 
 
 def are_stray(is_blank: Array, share: float) -> bool:
-    """Whether the blank rows are few enough to be a spreadsheet's, and not the feed's."""
-    count = np.count_nonzero(is_blank)
+    """Whether the blank rows are few enough to be a spreadsheet's, not the feed's."""
+    count = int(is_blank.sum())
     return count <= max(10, share * len(is_blank)) and 2 * count < len(is_blank)
 
 
@@ -75,8 +75,8 @@ def check_date_spelling(reference: Table, batch: Table) -> None:
         ):
             raise ValueError(
                 f"Column {reference.labels[j]!r} holds dates as text, spelled like "
-                f"{before[0]!r} in the reference and like {after[0]!r} in {batch.name}. "
-                "Parse both, as with pandas.to_datetime."
+                f"{before[0]!r} in the reference and like {after[0]!r} in "
+                f"{batch.name}. Parse both, as with pandas.to_datetime."
             )
 
 

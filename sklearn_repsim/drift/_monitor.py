@@ -283,10 +283,7 @@ class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
         return _State(detector, rules)
 
     def __sklearn_is_fitted__(self) -> bool:
-        is_ready = isinstance(self.detector, DriftDetector) and hasattr(
-            self.detector, "_watch"
-        )
-        return hasattr(self, "_state") or is_ready
+        return hasattr(self, "_state") or hasattr(self.detector, "_watch")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -308,11 +305,8 @@ def _check_level(watch: SampleWatch, level: float, horizon: int) -> None:
 
 def _cut(state: _State, rows: Any) -> tuple[_State, Iterable[tuple[int, Any]]]:
     """The state after taking in `rows`, and each full window with its start."""
-    size, step, total = (
-        state.rules.window_size,
-        state.rules.step,
-        state.n_rows + len(rows),
-    )
+    size, step = state.rules.window_size, state.rules.step
+    total = state.n_rows + len(rows)
     if size is None or step is None:
         return replace(state, n_rows=total), [(state.n_rows, rows)]
     if not len(rows):

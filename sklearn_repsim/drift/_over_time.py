@@ -64,7 +64,8 @@ def drift_over_time(
     >>> from sklearn_repsim import DriftDetector, drift_over_time
     >>> detector = DriftDetector().fit(pd.DataFrame({"plan": ["free", "paid"] * 50}))
     >>> days = pd.to_datetime(["2024-03-01"] * 20 + ["2024-03-03"] * 20)
-    >>> orders = pd.DataFrame({"day": days, "plan": ["free", "paid"] * 10 + ["trial"] * 20})
+    >>> plans = ["free", "paid"] * 10 + ["trial"] * 20
+    >>> orders = pd.DataFrame({"day": days, "plan": plans})
     >>> history = drift_over_time(detector, orders, "day", "day")
     >>> history[["period", "status", "distance", "drifted_columns"]]
           period      status  distance drifted_columns
@@ -123,7 +124,8 @@ def _periods(times: Array, period: Any) -> tuple[Array, Array]:
     if match is None or not found:
         names = ", ".join(repr(names[0]) for names in _UNITS)
         raise ValueError(
-            f"period must be one of {names}, or a multiple such as '2 weeks'; got {period!r}."
+            f"period must be one of {names}, or a multiple such as '2 weeks'; got "
+            f"{period!r}."
         )
     [(unit, size, shift)] = found
     ticks = times.astype(f"M8[{unit}]").astype(np.int64)

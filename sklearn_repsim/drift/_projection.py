@@ -21,8 +21,8 @@ def check_preprocessor(preprocessor: Any) -> None:
     is_estimator = hasattr(preprocessor, "fit") and not isinstance(preprocessor, type)
     if not (is_estimator and any(hasattr(preprocessor, name) for name in _METHODS)):
         raise TypeError(
-            "preprocessor must be a scikit-learn transformer or model instance, such as "
-            f"PCA(10); got {preprocessor!r}. Wrap a plain function in "
+            "preprocessor must be a scikit-learn transformer or model instance, such "
+            f"as PCA(10); got {preprocessor!r}. Wrap a plain function in "
             "sklearn.preprocessing.FunctionTransformer."
         )
 

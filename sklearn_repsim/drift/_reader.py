@@ -41,10 +41,9 @@ class Rows:
 
     def take(self, positions: Array) -> Self:
         """A copy of some rows."""
-        both = self.table, self.sample
-        return type(self)(
-            *(None if one is None else one.take(positions) for one in both)
-        )  # type: ignore[arg-type]
+        table = None if self.table is None else self.table.take(positions)
+        sample = None if self.sample is None else self.sample.take(positions)
+        return type(self)(table, sample)
 
     def joined(self, later: Self) -> Self:
         """These rows, and then those."""
@@ -105,11 +104,9 @@ class Reader:
 
     def read(self, sample: Sample) -> Rows:
         """The rows of an aligned sample."""
-        return (
-            self._typed(self._projected(self._selected(sample)))
-            if len(sample)
-            else Rows(None, None)
-        )
+        if not len(sample):
+            return Rows(None, None)
+        return self._typed(self._projected(self._selected(sample)))
 
     def without_blank_rows(self, sample: Sample) -> Sample:
         """Less the few empty rows that a spreadsheet leaves."""
@@ -125,11 +122,9 @@ class Reader:
         return replace(sample, rows=_safe_indexing(sample.rows, self.kept, axis=1))
 
     def _projected(self, sample: Sample) -> Sample:
-        return (
-            sample
-            if self.preprocessor is None
-            else preprocess(self.preprocessor, sample)
-        )
+        if self.preprocessor is None:
+            return sample
+        return preprocess(self.preprocessor, sample)
 
     def _typed(self, sample: Sample) -> Rows:
         table = self._table(sample) if self.gives_table else None
@@ -157,8 +152,8 @@ class Reader:
 
 def _warn_of_blank_rows(is_blank: Array) -> None:
     warn(
-        f"X has {np.count_nonzero(is_blank)} row(s) with no values, as spreadsheets leave "
-        "them. They are left out of the test. Drop them with dropna(how='all')."
+        f"X has {np.count_nonzero(is_blank)} row(s) with no values, as spreadsheets "
+        "leave them. They are left out of the test. Drop them with dropna(how='all')."
     )
 
 
@@ -199,11 +194,8 @@ def fit_reader(
     reader = replace(reader, names=_names(reader, output))
     if needs_fold(output.rows):
         fold = learn_fold(reader._projected(sample.take(aside)).rows, reader.names)
-        reader, output = (
-            replace(reader, fold=fold),
-            output.take(np.searchsorted(used, rest)),
-        )
-        used = rest
+        reader = replace(reader, fold=fold)
+        output, used = output.take(np.searchsorted(used, rest)), rest
 
     reader = replace(
         reader, gives_sample=not needs_table or sparse.issparse(output.rows)
@@ -222,7 +214,7 @@ def fit_reader(
 def _choose_columns(
     header: Header | None, exclude_columns: Any, categorical_columns: Any
 ) -> tuple[list[int] | None, Array | None]:
-    """The positions of the columns to test, and a mask of the categorical among them."""
+    """The positions of the columns to test, and a mask of the categorical ones."""
     if exclude_columns is None and categorical_columns is None:
         return None, None
     if header is None:

@@ -161,7 +161,8 @@ class DriftResult:
     def __repr__(self) -> str:
         blamed = self._blamed()
         lines = [
-            f"{name}: {', '.join(one.changes)}, distance {one.distance:.2g} ({one.detail})"
+            f"{name}: {', '.join(one.changes)}, distance {one.distance:.2g} "
+            f"({one.detail})"
             for name, one in blamed[:_LINES]
         ]
         return "\n  ".join(
@@ -181,7 +182,8 @@ class DriftResult:
         if (left_out := len(records) - _HTML_ROWS) > 0:
             rows.append(_html_row("td", [f"and {left_out} more", "", "", "", ""]))
         body = "".join(rows) if records else ""
-        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>{body}</table>'
+        classes = "tex2jax_ignore mathjax_ignore"  # or notebooks typeset "$a$"
+        return f'<table class="{classes}"><caption>{caption}</caption>{body}</table>'
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:

@@ -31,7 +31,6 @@ def _mean_distances(anchors: Table, rows: Table) -> Array:
     search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, n), algorithm="brute")
     distances, _ = search.fit(points[:n]).kneighbors(points[n:])
     distances[distances < 1e-4] = 0
-    # An anchor must not find itself, or the reference would look more usual than new rows.
-    return np.where(distances[:, :1] == 0, distances[:, 1:], distances[:, :-1]).mean(
-        axis=1
-    )
+    # An anchor that found itself would look more usual than a new row.
+    others = np.where(distances[:, :1] == 0, distances[:, 1:], distances[:, :-1])
+    return others.mean(axis=1)

@@ -52,7 +52,7 @@ class SampleWatch:
         return max(LEAST_ROWS, own)
 
     def review(self) -> None:
-        """Refuse a reference that is too small, and warn of columns that will mislead."""
+        """Refuse a reference that is too small, and warn of misleading columns."""
         if len(self.reference) < self.least_rows:
             raise ValueError(
                 f"X leaves {len(self.reference)} sample(s) as the reference, and the "
@@ -122,13 +122,13 @@ class SampleWatch:
         if self.divergence is None:
             return self._with_columns(result, batch, count)
         distance, pvalue = self.divergence.test(self.reference, batch, count, self.seed)
-        usual = 0.0
+        usual: Any = 0.0
         if self.usual_distances is not None:
             usual = np.mean(np.append(self.usual_distances, distance) >= distance)
         result = self._decided(result, distance, pvalue, usual)
-        return (
-            result if batch.table is None else self._with_columns(result, batch, count)
-        )
+        if batch.table is None:
+            return result
+        return self._with_columns(result, batch, count)
 
     def _decided(
         self, result: DriftResult, distance: float, pvalue: float, usual: float
@@ -137,7 +137,7 @@ class SampleWatch:
         if pvalue <= result.significance < usual:
             note = "The batch differs, but no more than the reference's periods do."
         elif pvalue <= result.significance and distance < self.min_distance:
-            note = f"The batch differs, but by less than min_distance={self.min_distance:g}."
+            note = f"The batch differs by less than min_distance={self.min_distance:g}."
         drift = bool(pvalue <= result.significance and not note)
         pvalue = float(max(pvalue, usual))
         return replace(

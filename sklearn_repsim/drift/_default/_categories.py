@@ -11,6 +11,7 @@ from ._relabel import Relabellings
 SHARES, NEW = "category shares", "new category"
 
 _COUNTS_AT_ONCE = 2**21
+_MOST_DENSE_SETS = 256
 _RARE_SIZES = np.array([1, 2, 4, 16])
 
 
@@ -31,7 +32,10 @@ def weigh_categories(values: Array, labels: Relabellings) -> ColumnEvidence:
         format="csc",
         dtype=np.float32,
     )
-    sums, totals = labels.sums(lambda rows: sets[:, codes[rows]]), sets @ sizes
+    totals = sets @ sizes
+    if sets.shape[0] <= _MOST_DENSE_SETS:
+        sets = sets.toarray()
+    sums = labels.sums(lambda rows: sets[:, codes[rows]])
     squares = count_squares(sums, totals, labels)
     each, rare, missing = np.split(squares, [len(common), -1])
     total = each.sum(axis=0) + rare[0]

@@ -70,7 +70,7 @@ def default_test(
     elif table.width > 1:
         families.append((mixed([central, outer], [0.8, 0.2]), _MANY_COLUMNS))
     statistics, weights = zip(*families, strict=True)
-    # The weighted harmonic mean of the families' p-values, calibrated like each of them.
+    # The weighted harmonic mean of the families' p-values, calibrated as they are.
     combined = mixed(list(map(surprise, statistics)), weights)
     suspects = _suspects(each, pairs)
     return Findings(

@@ -43,14 +43,14 @@ def count_squares(sums: Array, totals: Array, labels: Relabellings) -> Array:
 
 
 def of_squares(squares: Array, freedom: Any = 1) -> Array:
-    """The evidence in a χ² statistic, for changes that are just large enough to find."""
+    """The evidence in a χ² statistic, for changes just large enough to find."""
     signal = (6 + 3 * freedom**0.5) / freedom
     offset = np.float32(freedom * np.log1p(signal) / 2)
     return squares * np.float32(signal / (2 + 2 * signal)) - offset
 
 
 def of_sum(total: Array) -> Array:
-    """The evidence in a sum of dependent squares, by the χ² of its mean and variance."""
+    """The evidence in a sum of dependent squares, by a χ² with its two moments."""
     usual = np.sort(total)[:-1].astype(np.float64)  # drift must not widen the scale
     mean, variance = usual.mean(), usual.var()
     if not variance > (_ROUNDING * mean) ** 2:

@@ -1,7 +1,7 @@
 """The evidence that a numeric column has changed, from the ranks of its values."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -54,7 +54,7 @@ class NumberCells:
         self.sizes = np.bincount(cell_of, counts)
         self.scores, repeats = keys // 8 / _CELLS_PER_UNIT, keys % 8
         known = self.sizes * (repeats != 7)
-        sets = {
+        sets: dict[str, Any] = {
             TAILS: _tails(self.scores, known),
             REPEATS: [(repeats > 0) & (repeats < 7)],
             MISSING: [repeats == 7],

@@ -80,7 +80,7 @@ def _screened(
 
 
 def _standard_squares(gaps: Array) -> Array:
-    """Squares by each row's own spread and tails, which its largest entry leaves alone."""
+    """Squares by each row's own spread and tails, less its largest entry."""
     gaps -= gaps.mean(axis=1, keepdims=True)
     squares = gaps * gaps
     squares[np.arange(len(gaps)), squares.argmax(axis=1)] = 0

@@ -20,7 +20,7 @@ class Relabellings:
     def __init__(self, is_batch: Array, count: int, rng: np.random.Generator) -> None:
         self.marks_batch = 2 * np.count_nonzero(is_batch) <= len(is_batch)
         marked = is_batch == self.marks_batch
-        self.n_rows, self.n_marked = len(marked), np.count_nonzero(marked)
+        self.n_rows, self.n_marked = len(marked), int(marked.sum())
         self.share = self.n_marked / self.n_rows
         chunks = even_slices(count, 2**18 // self.n_rows)
         drawn = (self._draw(chunk.stop - chunk.start, rng) for chunk in chunks)

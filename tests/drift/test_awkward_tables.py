@@ -1,0 +1,127 @@
+"""Tables as people bring them."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from sklearn_repsim import DriftDetector, Mixture
+from tests.drift.test_default_test import run
+from tests.sample_cases import customers, to_polars
+
+
+@pytest.fixture
+def tables(rng):
+    return customers(rng, 300), customers(rng, 150, shift=0.7)
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        to_polars,
+        lambda t: t.iloc[:, ::-1],
+        lambda t: t.convert_dtypes(),
+        lambda t: t.astype({"visits": float, "active": float}),
+        lambda t: t.astype(
+            {"plan": pd.CategoricalDtype(["pro", "x", "plus", "basic"])}
+        ),
+        lambda t: t.astype(object).where(t.notna(), None),
+    ],
+    ids=["polars", "reordered", "nullable", "floats", "categorical", "objects"],
+)
+def test_the_form_of_the_batch_changes_nothing(alter, tables):
+    reference, batch = tables
+    assert run(reference, alter(batch)) == run(reference, batch)
+
+
+def test_arrays_lists_and_sparse_matrices_agree(rng):
+    reference, batch = rng.poisson([[[0.3]], [[0.8]]], (2, 80, 3))
+    expected = run(reference, batch)
+    for convert in np.ndarray.tolist, sparse.csr_matrix, pd.DataFrame, np.float32:
+        assert run(convert(reference), convert(batch)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(np.nan, 1.0), (1.0, np.nan), (1.0, 2.0), ("a", None), (None, "a"), (1.0, np.inf)],
+)
+def test_constant_and_empty_columns_show_drift(before, after, tables):
+    reference = tables[0]
+    result = run(reference.assign(x=before), reference.assign(x=after))
+    assert (result.drifted_columns, result.distance) == (["x"], 1)
+    assert run(reference.assign(x=before), reference.assign(x=before)).drift is False
+
+
+@pytest.mark.parametrize("n_rows", [1, 150])
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda t: t.drop(columns="age"), "lacks 'age'"),
+        (lambda t: t.assign(extra=1), "adds 'extra'"),
+        (lambda t: t.rename(columns=str.upper), "letter case"),
+        (lambda t: t.astype({"age": str}), "'age' holds numbers .* and text"),
+        (lambda t: t.assign(plan=1), "'plan' holds text .* and numbers"),
+        (lambda t: t.astype({"joined": str}), "'joined' holds dates .* and text"),
+        (lambda t: Mixture([t]), "cannot take weighted rows"),
+    ],
+)
+def test_a_batch_that_does_not_fit_is_refused(alter, message, n_rows, tables):
+    reference, batch = tables
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(reference, alter(batch[:n_rows]))
+
+
+def test_identifiers_are_named_and_can_be_left_out(tables):
+    reference = tables[0].assign(order=range(300))
+    batch = reference.assign(order=range(300, 600))
+    with pytest.warns(UserWarning, match="'order' look like identifiers"):
+        assert run(reference, batch).drifted_columns == ["order"]
+    assert run(reference, batch, exclude_columns=["order"]).drift is False
+
+
+def test_dates_that_only_move_on_are_named_as_timestamps(tables):
+    reference = tables[0]
+    with pytest.warns(UserWarning, match="'joined' are all later"):
+        run(reference, reference.assign(joined=pd.Timestamp("2025-01-01")))
+
+
+def test_codes_are_numbers_unless_declared(rng):
+    reference, batch = (
+        rng.choice([10, 30], (200, 1)),
+        rng.choice([10, 20, 30], (200, 1)),
+    )
+    assert "new category" not in run(reference, batch).columns[0].changes
+    declared = run(reference, batch, categorical_columns=[0])
+    assert declared.columns[0].changes == ("new category",)
+
+
+def reread(table, **options):
+    return pd.read_csv(io.StringIO(table.to_csv(index=False, **options)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sep": ";"}, "wrong separator"),
+        ({"decimal": ","}, "'age' holds numbers .* decimal marks"),
+        ({"date_format": "%d/%m/%Y"}, "'joined' holds dates as text, spelled like"),
+    ],
+)
+def test_a_file_saved_another_way_is_refused(options, message, tables):
+    reference, batch = tables
+    with pytest.warns(UserWarning, match="'joined' hold text that looks like dates"):
+        detector = DriftDetector().fit(reread(reference))
+    with pytest.raises((TypeError, ValueError), match=message):
+        detector.test(reread(batch, **options))
+
+
+def test_a_few_blank_rows_are_left_out_and_many_are_drift(tables):
+    reference, batch = tables
+    with pytest.warns(UserWarning, match="3 row.* with no values"):
+        assert run(reference, batch.reindex(range(153))) == run(reference, batch)
+    assert (
+        "missing rate"
+        in run(reference, reference.reindex(range(400))).columns[0].changes
+    )

@@ -1,0 +1,169 @@
+"""The default test keeps its level, sees each kind of change, and names it."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from sklearn_repsim import DriftDetector
+from sklearn_repsim.drift._default._evidence import adjusted_pvalues, count_squares
+from sklearn_repsim.drift._default._relabel import Relabellings
+from tests.cases import peak_bytes
+from tests.sample_cases import customers
+
+
+def run(reference, batch, **params):
+    return DriftDetector(random_state=0, **params).fit(reference).test(batch)
+
+
+def assert_uniform(pvalues):
+    """No more small p-values than chance gives, but once in 10,000 runs."""
+    for level in 0.05, 0.2, 0.5:
+        alarms = np.count_nonzero(np.array(pvalues) <= level)
+        assert stats.binom.sf(alarms - 1, len(pvalues), level) > 1e-4, (level, alarms)
+
+
+@pytest.mark.parametrize(
+    ("draw", "n", "m"),
+    [
+        (customers, 60, 30),
+        (customers, 20, 300),
+        (customers, 300, 4),
+        (lambda rng, n: rng.poisson([0.05, 0.5, 3], (n, 3)), 80, 40),
+        (lambda rng, n: rng.standard_cauchy((n, 3)), 50, 50),
+        (lambda rng, n: rng.zipf(1.3, (n, 1)).astype(str), 100, 30),
+    ],
+    ids=["mixed", "large batch", "tiny batch", "ties", "heavy tails", "rare levels"],
+)
+@pytest.mark.filterwarnings("ignore:The dates in")
+def test_false_alarms_and_false_blame_keep_the_level(draw, n, m, rng):
+    results = [
+        DriftDetector(n_permutations=39, random_state=seed)
+        .fit(draw(rng, n))
+        .test(draw(rng, m))
+        for seed in range(120)
+    ]
+    assert_uniform([result.pvalue for result in results])
+    assert_uniform([result.columns[0].pvalue for result in results])
+
+
+def moved(batch, column, share, value, rng):
+    return batch.assign(
+        **{column: batch[column].mask(rng.random(len(batch)) < share, value)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "alter"),
+    [
+        ("age", "location", lambda t, _: t.assign(age=t.age + 6)),
+        ("age", "spread", lambda t, _: t.assign(age=1.7 * t.age - 28)),
+        ("age", "tails", lambda t, rng: moved(t, "age", 0.05, 100 * t.age, rng)),
+        ("age", "repeated values", lambda t, _: t.assign(age=t.age.round())),
+        ("income", "missing rate", lambda t, rng: moved(t, "income", 0.3, None, rng)),
+        ("plan", "missing rate", lambda t, rng: moved(t, "plan", 0.1, None, rng)),
+        ("plan", "new category", lambda t, rng: moved(t, "plan", 0.05, "trial", rng)),
+        ("plan", "category shares", lambda t, rng: moved(t, "plan", 0.3, "pro", rng)),
+        ("active", "location", lambda t, _: t.assign(active=~t.active)),
+        (
+            "joined",
+            "location",
+            lambda t, _: t.assign(joined=t.joined + pd.Timedelta(days=4)),
+        ),
+    ],
+)
+def test_the_column_and_its_change_are_named(column, change, alter, rng):
+    result = run(customers(rng, 1000), alter(customers(rng, 300), rng))
+    assert result.drift
+    assert result.drifted_columns[0] == column
+    assert result.columns[0].changes == (change,)
+    assert f"{column}: {change}, distance" in repr(result)
+
+
+def test_a_broken_relation_blames_the_pair(rng):
+    reference, batch = customers(rng, 1000), customers(rng, 300)
+    reference["spend"] = reference.age + rng.normal(0, 5, 1000)
+    batch["spend"] = rng.permutation(batch.age + rng.normal(0, 5, 300))
+    result = run(reference, batch)
+    assert (result.drifted_columns, result.drifted_pairs) == ([], [("age", "spend")])
+    # Sheppard's formula for the share of rows on the same side of both medians.
+    assert result.distance == pytest.approx(np.arcsin(2 / 5**0.5) / np.pi, abs=0.06)
+
+
+def test_a_column_that_moves_far_does_not_blame_its_pairs(rng):
+    cov = [[1, 0.9], [0.9, 1]]
+    reference, batch = rng.multivariate_normal([0, 0], cov, (2, 1000))
+    result = run(reference, batch + np.array([3, 0]))
+    assert (result.drifted_columns, result.drifted_pairs) == ([0], [])
+
+
+def test_drift_that_no_column_or_pair_shows_is_found(rng):
+    reference, batch = rng.normal(size=(2, 600, 3))
+    batch[:, 2] = abs(batch[:, 2]) * np.sign(batch[:, 0] * batch[:, 1])
+    assert run(reference, batch).pvalue == 0.001
+
+
+def test_effects_are_the_ks_distance_and_total_variation(rng):
+    reference, batch = customers(rng, 900), customers(rng, 400, shift=0.5)
+    effects = {column.name: column.distance for column in run(reference, batch).columns}
+    for name in "age", "visits":
+        expected = stats.ks_2samp(reference[name], batch[name], method="asymp")
+        assert effects[name] == pytest.approx(expected.statistic)
+    p, q = (t.plan.value_counts(normalize=True) for t in (reference, batch))
+    assert effects["plan"] == pytest.approx((p - q).abs().sum() / 2)
+
+
+@given(st.integers(0, 10**6), st.floats(-250, 250))
+def test_increasing_maps_of_a_column_change_nothing(seed, exponent):
+    reference, batch = np.random.default_rng(seed).normal(size=(2, 40, 2))
+    results = [
+        run(f(reference), f(batch + 0.4), n_permutations=99)
+        for f in (np.positive, lambda v: np.exp(v) * 10**exponent)
+    ]
+    assert len({(result.pvalue, result.distance) for result in results}) == 1
+
+
+def test_the_least_pvalue_is_one_over_the_permutations_and_one(rng):
+    reference = rng.normal(size=(100, 2))
+    result = run(reference, reference + 100, n_permutations=49)
+    assert (result.pvalue, result.distance) == (1 / 50, 1)
+
+
+def test_relabellings_are_uniform_over_subsets(rng):
+    labels = Relabellings(np.arange(6) < 2, 6000, rng)
+    subsets = labels.sums(lambda rows: 2 ** np.arange(6, dtype=np.float32)[None, rows])[
+        0
+    ]
+    values, counts = np.unique(subsets[1:], return_counts=True)
+    assert subsets[0] == 3
+    assert set(values) == {2**i + 2**j for i, j in combinations(range(6), 2)}
+    assert stats.chisquare(counts).pvalue > 1e-4
+
+
+def test_count_squares_follow_the_hypergeometric_law(rng):
+    labels, counts = Relabellings(np.arange(50) < 12, 1, rng), np.arange(9)
+    logs = stats.hypergeom(50, 12, 20).logpmf(counts)
+    squares = count_squares(counts[np.newaxis], np.array([20]), labels)
+    np.testing.assert_allclose(squares[0], 2 * (logs.max() - logs), atol=1e-5)
+
+
+def test_adjusted_pvalues_are_those_of_the_step_down_rule(rng):
+    statistics = rng.normal(size=(5, 200))
+    statistics[:, 0] = [3, 0, 2.2, 1, 2.1]
+    left, expected, floor = [0, 2, 4, 3, 1], np.empty(5), 0
+    while left:
+        floor = max(floor, np.mean(statistics[left].max(0) >= statistics[left[0], 0]))
+        expected[left.pop(0)] = floor
+    np.testing.assert_allclose(adjusted_pvalues(statistics), expected)
+
+
+@pytest.mark.parametrize("sizes", [(200_000, 200), (200, 200_000)])
+def test_very_unequal_sizes_take_little_memory(sizes, rng):
+    reference, batch = (rng.normal(size=(n, 3)) for n in sizes)
+    detector = DriftDetector(random_state=0).fit(reference)
+    assert peak_bytes(lambda: detector.test(batch)) < 150e6
+    assert detector.test(batch + np.array([0, 1, 0])).drifted_columns[0] == 1

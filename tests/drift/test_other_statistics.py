@@ -1,0 +1,149 @@
+"""A divergence or a preprocessor in place of the default."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from sklearn_repsim import (
+    ClassifierDivergence,
+    CriticNet,
+    DriftDetector,
+    EnergyDistance,
+    HistogramDivergence,
+    KNeighborsDivergence,
+    MaximumMeanDiscrepancy,
+    SlicedWassersteinDistance,
+    VariationalDivergence,
+)
+from tests.cases import over
+from tests.drift.test_default_test import assert_uniform, run
+from tests.sample_cases import SAMPLE_METRICS, WRAPPERS, customers, shifted
+
+
+@over(SAMPLE_METRICS)
+def test_every_divergence_finds_a_shift_and_the_column_is_named(metric, rng):
+    reference, batch = rng.normal(size=(2, 150, 2))
+    detector = DriftDetector(metric, n_permutations=39, random_state=0).fit(reference)
+    result = detector.test(batch + np.array([0, 3]))
+    assert (result.pvalue, result.drifted_columns[0]) == (1 / 40, 1)
+    assert result.distance == detector.distance(batch + np.array([0, 3]))
+
+
+@over(
+    [
+        MaximumMeanDiscrepancy(),
+        HistogramDivergence(combine="mean"),
+        KNeighborsDivergence(),
+        SlicedWassersteinDistance(8),
+        VariationalDivergence(net=CriticNet(max_epochs=1)),
+        *WRAPPERS,
+    ]
+)
+def test_divergences_keep_the_level(metric, rng):
+    samples = (shifted(rng, 40, 24, 4, size=0) for _ in range(60))
+    assert_uniform(
+        [run(*two, divergence=metric, n_permutations=19).pvalue for two in samples]
+    )
+
+
+def test_the_pvalue_is_that_of_all_splits(rng):
+    values = np.append(rng.normal(size=6), rng.normal(1, 1, 5))
+    energies = [
+        stats.energy_distance(np.delete(values, split), values[list(split)])
+        for split in combinations(range(11), 5)
+    ]
+    exact = np.mean(np.array(energies) >= energies[-1])
+    samples = np.split(values[:, np.newaxis], [6])
+    result = run(*samples, divergence=EnergyDistance(), n_permutations=19_999)
+    assert result.pvalue == pytest.approx(exact, abs=0.015)
+    assert result.distance == pytest.approx(energies[-1])
+
+
+def test_the_bandwidth_of_the_distance_is_the_references(rng):
+    reference, batch = shifted(rng, 60, 200, 2, size=9)
+    fixed = MaximumMeanDiscrepancy(0.5 / np.median(pdist(reference, "sqeuclidean")))
+    distance = DriftDetector(MaximumMeanDiscrepancy()).fit(reference).distance(batch)
+    assert distance == pytest.approx(fixed.fit(reference).distance(batch))
+
+
+def test_a_divergence_of_numbers_takes_mixed_tables(rng):
+    reference, batch = customers(rng, 300), customers(rng, 100).assign(plan="new")
+    result = run(reference, batch, divergence=MaximumMeanDiscrepancy())
+    assert (result.pvalue, result.drifted_columns[0]) == (0.001, "plan")
+
+
+class CountingClassifier(LogisticRegression):
+    fits = 0
+
+    def fit(self, X, y):
+        CountingClassifier.fits += 1
+        return super().fit(X, y)
+
+
+def test_a_learned_divergence_is_trained_once(rng):
+    divergence = ClassifierDivergence(CountingClassifier())
+    result = run(*shifted(rng, 2000, 2000, 2), divergence=divergence)
+    assert CountingClassifier.fits == 1
+    assert result.distance == pytest.approx(0.383, abs=0.08)
+
+
+def texts(rng, n, words=2000):
+    return [" ".join(f"w{i}" for i in rng.integers(words, size=20)) for _ in range(n)]
+
+
+@pytest.mark.parametrize(
+    ("preprocessor", "draw", "repeats"),
+    [
+        (PCA(3), lambda rng, n: rng.normal(size=(n, 60)), 60),
+        (RandomForestClassifier(8), lambda rng, n: rng.normal(size=(n, 5)), 60),
+        (TfidfVectorizer(), texts, 12),
+    ],
+    ids=["pca", "probabilities", "text"],
+)
+def test_a_preprocessor_keeps_the_level(preprocessor, draw, repeats, rng):
+    detector = DriftDetector(
+        preprocessor=preprocessor, n_permutations=19, random_state=0
+    )
+    assert_uniform(
+        [
+            detector.fit(draw(rng, 80), rng.integers(2, size=80))
+            .test(draw(rng, 40))
+            .pvalue
+            for _ in range(repeats)
+        ]
+    )
+
+
+def test_a_word_is_blamed_by_name(rng):
+    batch = [f"{text} refund" for text in texts(rng, 60, 30)]
+    result = run(
+        texts(rng, 200, 30), batch, preprocessor=TfidfVectorizer(max_features=20)
+    )
+    assert result.n_reference == 100
+    batch = [f"{text} w7 w7 w7" for text in batch]
+    result = run(texts(rng, 200, 30), batch, preprocessor=CountVectorizer())
+    assert result.drifted_columns[0] == "w7"
+
+
+def test_raw_text_goes_to_a_classifier(rng):
+    model = make_pipeline(CountVectorizer(), LogisticRegression())
+    batch = [f"{text} refund" for text in texts(rng, 60, 30)]
+    result = run(texts(rng, 60, 30), batch, divergence=ClassifierDivergence(model))
+    assert (result.drift, result.columns) == (True, ())
+
+
+def test_a_frozen_model_watches_its_probabilities_on_all_rows(rng):
+    train, reference, batch = rng.normal(size=(3, 200, 2))
+    model = FrozenEstimator(LogisticRegression().fit(train, train[:, 0] > 0))
+    result = run(reference, batch + 1, preprocessor=model)
+    assert result.n_reference == 200
+    assert set(result.drifted_columns) == {"P(False)", "P(True)"}
