@@ -1,6 +1,7 @@
 """How a blamed column or pair has changed, in words."""
 
 from collections.abc import Hashable, Sequence
+from unicodedata import is_normalized
 
 import numpy as np
 
@@ -140,7 +141,9 @@ def level_name(table: Table, j: int, code: int) -> str:
     if table.holds[j] != TEXT:
         return number_names(table, j, [level], digits=15)[0]
     is_long = len(level) > _LONGEST_VALUE
-    return repr(level[: _LONGEST_VALUE - 1] + "…" if is_long else level)
+    # Decomposed accents look like the usual ones, and are another category.
+    quoted = repr if is_normalized("NFC", level) else ascii
+    return quoted(level[: _LONGEST_VALUE - 1] + "…" if is_long else level)
 
 
 def number_names(

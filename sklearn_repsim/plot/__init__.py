@@ -4,8 +4,8 @@ try:
     import matplotlib  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "sklearn_repsim.plot needs matplotlib. Install it with: "
-        'pip install "sklearn-repsim[plot]"',
+        "sklearn_repsim.plot needs matplotlib. Run `pip install matplotlib`, or "
+        "install this package with its `plot` extra.",
         name=error.name,
     ) from error
 

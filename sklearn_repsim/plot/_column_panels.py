@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from scipy.stats import skew
 
 from .._columns import DATES, DURATIONS
@@ -142,7 +142,7 @@ def _set_scale(ax: Any, which: str, column: Values, is_log: bool) -> None:
     axis = getattr(ax, f"{which}axis")
     if is_log:
         ax.set(**{f"{which}scale": "log"})
-        axis.set_major_formatter(LogFormatter())
+        axis.set_major_formatter(EngFormatter(sep=""))
     elif column.holds == DATES:
         axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
         axis.set_major_formatter(ConciseDateFormatter(locator))
