@@ -111,8 +111,9 @@ class NeuralWassersteinDistance(CriticDistance):
         if not sparse.issparse(rows):
             rows -= np.median(rows, axis=0)
         # One scale for all columns, or the ground cost would change.
-        scale = row_norms(rows).mean() / np.sqrt(rows.shape[1]) or 1.0
-        return _Scaled((rows / scale).astype(np.float32), unit * scale)
+        scale = row_norms(rows).mean() / np.sqrt(rows.shape[1])
+        # Equal rows get a unit of 0, which also removes the critic's rounding errors.
+        return _Scaled((rows / (scale or 1.0)).astype(np.float32), unit * scale)
 
     def _held_out(
         self, pool: Pool, encoded: _Scaled, train: Array, test: Array, seed: int
