@@ -16,6 +16,8 @@ from ._canvas import COLOURS, GREY, as_label
 
 STYLES = {"reference": GREY, "batch": COLOURS[0]}
 _MOST_BARS, _MOST_POINTS, _BINS = 12, 1000, 30
+# Placeholders such as 9999-12-31 leave matplotlib no room for its margins and ticks.
+_DRAWN_DATES = np.array(["1000", "3000"], "M8[s]").astype(np.float64)
 
 
 class Values(NamedTuple):
@@ -79,8 +81,10 @@ def _draw_histograms(ax: Any, column: Values) -> None:
     if is_log:
         edges = np.geomspace(low, high, _BINS + 1)
     elif high - low < 2**40 and (known == np.round(known)).all():
-        step = np.ceil((high - low + 1) / _BINS)  # or some bins hold more integers
-        edges = np.arange(low - 0.5, high + step, step)
+        # Or some bins hold more of the integers, or of the days, than others.
+        grain = max(1, np.gcd.reduce((known.clip(low, high) - low).astype(np.int64)))
+        step = grain * np.ceil(((high - low) / grain + 1) / _BINS)
+        edges = np.arange(low - grain / 2, high + step, step)
     else:
         edges = np.linspace(low, high, _BINS + 1)
     for side, (name, colour) in zip(column.sides, STYLES.items(), strict=True):
@@ -128,6 +132,8 @@ def _extent(column: Values) -> tuple[float, float, bool]:
     margin = (high - low) / 4 or np.inf
     low = values.min() if values.min() >= low - margin else low
     high = values.max() if values.max() <= high + margin else high
+    if column.holds == DATES:
+        low, high = np.clip([low, high], *_DRAWN_DATES)
     if low == high:
         return low - 0.5, high + 0.5, False
     is_wide = column.holds != DATES and 0 < 50 * low < high

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from datetime import date
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -143,7 +144,13 @@ def _read_history(history: Any) -> Any:
         )
     if not len(history):
         raise ValueError("history has no rows. Give the monitor a full window first.")
-    return nw.from_native(history)
+    frame = nw.from_native(history)
+    if isinstance(frame["drifted_columns"][0], str):
+        raise TypeError(
+            "history has text in 'drifted_columns', as a CSV file leaves it, and needs "
+            "lists. Save it in a format that keeps them, such as Parquet."
+        )
+    return frame
 
 
 def _positions(frame: Any) -> tuple[str, Array]:
@@ -153,6 +160,8 @@ def _positions(frame: Any) -> tuple[str, Array]:
             times = times.dt.replace_time_zone(None)
         if times.dtype.is_numeric() or times.dtype in (nw.Datetime, nw.Date):
             return "time", times.to_numpy()
+        if all(type(time) is date for time in times):  # which pandas keeps as objects
+            return "time", np.array(times.to_list(), "M8[D]")
     axis = "period" if "period" in frame.columns else "window"
     return axis, frame[axis].to_numpy()
 

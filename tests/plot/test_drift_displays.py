@@ -1,3 +1,6 @@
+from datetime import date
+from io import StringIO
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -77,3 +80,32 @@ def test_too_few_rows_or_axes_are_refused(rng):
         ColumnDriftDisplay.from_estimator(detector, batch[:2])
     with pytest.raises(ValueError, match="must hold 2"):
         ColumnDriftDisplay.from_estimator(detector, batch, columns=[0, 1], ax=plt.gca())
+
+
+def days(count):
+    return np.datetime64("2024-01-01") + np.arange(count).repeat(2)[:, np.newaxis]
+
+
+def test_every_bin_holds_as_many_days():
+    display = ColumnDriftDisplay.from_estimator(DriftDetector().fit(days(80)), days(80))
+    shares = display.axes_[0].patches[0].get_data().values
+    np.testing.assert_allclose(shares[:26], 3 / 80)
+
+
+@pytest.mark.parametrize("placeholder", ["0001-01-01", "9999-12-31"])
+def test_placeholder_dates_can_be_drawn(placeholder):
+    batch = days(80)
+    batch[::2] = placeholder
+    display = ColumnDriftDisplay.from_estimator(DriftDetector().fit(days(80)), batch)
+    display.figure_.canvas.draw()
+    shares = display.axes_[0].patches[1].get_data().values
+    assert shares[shares > 0].tolist() == [0.5, 0.5]
+
+
+def test_plain_dates_label_a_history_and_one_from_a_csv_is_refused():
+    monitor = DriftMonitor().fit(np.eye(9))
+    monitor.update(np.eye(9), time=date(2024, 5, 1))
+    display = DriftOverTimeDisplay(monitor.history_).plot()
+    assert display.line_.get_xdata() == [np.datetime64("2024-05-01")]
+    with pytest.raises(TypeError, match="as a CSV file leaves it"):
+        DriftOverTimeDisplay(pd.read_csv(StringIO(monitor.history_.to_csv()))).plot()
