@@ -67,15 +67,25 @@ def _between_numbers(reference: Array, batch: Array) -> tuple[float, float]:
 def _between_categories(
     table: Table, j: int, n: int, least: float
 ) -> tuple[float, float]:
-    """Total variation, with levels that are too rare to compare counted as one."""
+    """Total variation, without the noise of levels that are too rare to compare."""
     codes, size = level_codes(table, j), len(table.levels[j]) + 1
     p, q = (np.bincount(side, minlength=size) for side in np.split(codes, [n]))
     gaps, is_common = p / n - q / q.sum(), p + q >= least
     is_common[-1] = True
-    total = (abs(gaps[is_common]).sum() + abs(gaps[~is_common].sum())) / 2
+    net = gaps[~is_common].sum()
+    gained = _held_out_gain(p[~is_common], q[~is_common], n, q.sum())
+    total = (abs(gaps[is_common]).sum() + max(abs(net), 2 * gained + net)) / 2
     # Good-Turing: new levels are expected as often as the reference has single ones.
     unseen = q[:-1] @ (p[:-1] == 0) / q.sum() - np.count_nonzero(p[:-1] == 1) / n
     return max(total, unseen), unseen
+
+
+def _held_out_gain(p: Array, q: Array, n: int, m: int) -> float:
+    """The batch's gain in the levels that grew, from counts among `n` and `m` rows.
+
+    The other rows say whether a row's level grew, so chance alone gains nothing.
+    """
+    return q @ ((q - 1) * n > p * (m - 1)) / m - p @ (q * (n - 1) > (p - 1) * m) / n
 
 
 class Dependence(NamedTuple):

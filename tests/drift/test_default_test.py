@@ -167,3 +167,16 @@ def test_very_unequal_sizes_take_little_memory(sizes, rng):
     detector = DriftDetector(random_state=0).fit(reference)
     assert peak_bytes(lambda: detector.test(batch)) < 150e6
     assert detector.test(batch + np.array([0, 1, 0])).drifted_columns[0] == 1
+
+
+@pytest.mark.parametrize(("n_levels", "n_rows"), [(500, 100), (4, 6)])
+def test_a_feed_that_sticks_on_a_rare_level_has_moved_its_rows(n_levels, n_rows):
+    reference = np.tile(np.arange(n_levels), 40).astype(str)[:, np.newaxis]
+    result = run(reference, [["1"]] * n_rows, min_distance=0.5)
+    assert result.drift
+    assert result.distance == pytest.approx(1 - 1 / n_levels)
+
+
+def test_rare_levels_add_no_distance_by_chance(rng):
+    reference, batch = (rng.integers(500, size=(n, 1)).astype(str) for n in (5000, 400))
+    assert run(reference, batch).distance < 2 / 400**0.5  # the counts differ by 0.45
