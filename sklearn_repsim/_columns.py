@@ -51,6 +51,8 @@ def read_column(values: Array, where: str, is_categorical: bool = False) -> Colu
     kind = values.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported: split {where} into its parts.")
+    if values.ndim > 1:  # polars' arrays and structs
+        raise _unreadable(where, f"{values.shape[1]} values in a cell")
     if kind in "biuf":
         column = Column(values.astype(np.float64), BOOLEANS if kind == "b" else NUMBERS)
     elif kind in "mM":

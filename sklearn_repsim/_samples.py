@@ -214,9 +214,14 @@ def _read_rows(X: Any, name: str) -> Any:
         return list(X)
     rows = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if rows.ndim == 0:
+        cure = "Collect lazy frames and iterators first."
+        if isinstance(X, str):
+            cure = "Pass the values themselves, not the name of a column or a file."
+        elif isinstance(X, Mapping):
+            cure = "Make a frame of it, as with pandas.DataFrame([record])."
         raise TypeError(
             f"{name} must be an array, a frame or a list of rows, got "
-            f"{type(X).__name__}. Collect lazy frames and iterators first."
+            f"{type(X).__name__}. {cure}"
         )
     if rows.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: split {name} into its parts.")
@@ -273,10 +278,23 @@ def _stack_frames(frames: list[Any], samples: Sequence[Sample]) -> Any:
         casts.append(nw.col([name]).cast(_common_dtype(name, frames, samples)))
         if dtype in (nw.Categorical, nw.Enum):
             categorical.append(name)
-    if casts and not frames[0].implementation.is_pandas_like():  # which casts by itself
-        frames = [frame.with_columns(casts) for frame in frames]
-    stacked = nw.maybe_reset_index(nw.concat(frames))
+    if frames[0].implementation.is_pandas_like():  # which casts by itself
+        stacked = nw.from_native(_missing_alike(nw.concat(frames).to_native()))
+    else:
+        stacked = nw.concat([frame.with_columns(casts) for frame in frames])
     return stacked.with_columns(nw.col([n]).cast(nw.Categorical) for n in categorical)
+
+
+def _missing_alike(frame: Any) -> Any:
+    """A pandas frame in which each column writes all missing values as its first.
+
+    An encoder takes None and NaN for two categories, and would tell the samples apart.
+    """
+    frame = frame.reset_index(drop=True)
+    for j in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        if len(missing := np.flatnonzero(frame.iloc[:, j].isna())):
+            frame.iloc[missing, j] = frame.iat[missing[0], j]
+    return frame
 
 
 def _common_dtype(name: Any, frames: list[Any], samples: Sequence[Sample]) -> Any:

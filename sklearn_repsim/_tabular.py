@@ -69,6 +69,16 @@ class Table:
         """Some rows, without their weights."""
         return replace(self, values=self.values[positions], weights=None)
 
+    def compacted(self) -> Self:
+        """A copy without the levels that no row has."""
+        values, levels = self.values.copy(), {}
+        for j, known in self.levels.items():
+            codes = values[:, j]
+            used = np.unique(codes[~np.isnan(codes)])
+            codes[:] = np.where(np.isnan(codes), np.nan, used.searchsorted(codes))
+            levels[j] = known[used.astype(np.intp)]
+        return replace(self, values=values, levels=levels)
+
     def stored(self) -> Self:
         """A copy that later changes to the caller's array cannot reach."""
         if is_mapped(self.values):

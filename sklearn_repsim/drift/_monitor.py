@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
 from .._validation import check_integer
+from .._warn import warn
 from ._detector import DriftDetector
 from ._history import Entry, as_frame
 from ._reaction import check_reaction, react
@@ -168,7 +169,8 @@ class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
         """Take the next rows, and test each window that they complete.
 
         A batch that is refused leaves the monitor as it was. `on_drift` is applied
-        last, so the rows and the history are kept even if it raises.
+        last, so the rows and the history are kept even if it raises. If the test fails
+        on a window with rows of earlier batches, that is "not tested", with a warning.
 
         Parameters
         ----------
@@ -185,14 +187,28 @@ class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
         state = self._current()
         on_drift = self._detector().on_drift
         check_reaction(on_drift)
-        state, windows = _cut(state, state.detector._watch.read(X))
-        results, alarms = [], []
+        watch, level, n_earlier = state.detector._watch, state.rules.level, state.n_rows
+        state, windows = _cut(state, watch.read(X))
+        results, alarms, failures = [], [], []
         for start, rows in windows:
-            results.append(_test(state.detector._watch, rows, state.rules.level))
+            try:
+                results.append(_test(watch, rows, level))
+            except (TypeError, ValueError) as error:
+                # If a buffered row is at fault, refusing this batch would refuse all.
+                if start >= n_earlier:
+                    raise
+                failures.append(
+                    f"the test failed on the window at row {start}: {error}"
+                )
+                results.append(
+                    watch.untested(len(rows), level or watch.significance, failures[-1])
+                )
             state = _recorded(state, results[-1], start, time)
             alarms += results[-1:] * state.history[-1].alarm
         is_polars = nw.dependencies.is_polars_dataframe(X)
         self._state = replace(state, backend="polars" if is_polars else "pandas")
+        for failure in failures:
+            warn(f"Some rows were not tested, because {failure}")
         for result in alarms:
             react(on_drift, result)
         return results
@@ -268,14 +284,15 @@ class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
                     "window_size and horizon have no meaning with a representation "
                     "metric. Leave them out, and pass each version's activations."
                 )
-        elif self.window_size is not None and self.window_size < watch.least_rows:
-            raise ValueError(
-                f"window_size={self.window_size} is too small to test. Make it at "
-                f"least {watch.least_rows}."
-            )
         elif self.horizon is not None:
             level = watch.significance * self.consecutive / self.horizon
             _check_level(watch, level, self.horizon)
+        if (size := self.window_size) and (
+            why := watch.shortfall(size, level or watch.significance)
+        ):
+            raise ValueError(
+                f"window_size={size} is too small to test: {why} Make it larger."
+            )
         step = self.step or self.window_size
         rules = _Rules(
             self.window_size, step, level, self.consecutive, self.max_history
@@ -315,7 +332,8 @@ def _cut(state: _State, rows: Any) -> tuple[_State, Iterable[tuple[int, Any]]]:
     first = total - len(rows)
     starts = range(state.start, total - size + 1, step)
     start = state.start + step * len(starts)
-    buffer = rows.take(np.arange(start - first, len(rows))) if start < total else None
+    rest = np.arange(start - first, len(rows))
+    buffer = rows.take(rest).compacted() if len(rest) else None
     windows = ((at, rows.take(np.arange(size) + at - first)) for at in starts)
     return replace(state, buffer=buffer, start=start, n_rows=total), windows
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from datetime import datetime
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -104,7 +105,13 @@ def _times(dates: Any) -> Array:
     if dates.dtype == nw.Datetime and dates.dtype.time_zone is not None:
         dates = dates.dt.replace_time_zone(None)
     where = f"date_column {dates.name!r}"
-    column = read_column(dates.to_numpy(), where)
+    cells = dates.to_numpy()
+    if cells.dtype == object:  # as pandas holds times with several offsets
+        local = (
+            c.replace(tzinfo=None) if isinstance(c, datetime) else c for c in cells
+        )
+        cells = np.fromiter(local, dtype=object)
+    column = read_column(cells, where)
     if column.holds != DATES:
         raise TypeError(
             f"{where} holds {column.holds}, and must hold dates. Parse it, as with "

@@ -4,11 +4,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # public, in spite of its name
 
-from .._columns import Header, match_columns
+from .._columns import TEXT, Header, match_columns
 from .._linalg import Array
 from .._samples import (
     Mixture,
@@ -44,6 +45,10 @@ class Rows:
         table = None if self.table is None else self.table.take(positions)
         sample = None if self.sample is None else self.sample.take(positions)
         return type(self)(table, sample)
+
+    def compacted(self) -> Self:
+        """Without what `take` keeps of other rows: their categories."""
+        return replace(self, table=self.table and self.table.compacted())
 
     def joined(self, later: Self) -> Self:
         """These rows, and then those."""
@@ -91,11 +96,20 @@ class Reader:
     categorical: Array | None = None  # a mask over those
     gives_table: bool = True
     gives_sample: bool = False
+    template: Any = None  # a frame with the reference's dtypes and no rows
 
     def align(self, sample: Sample) -> Sample:
         """With the columns in the order of the fit. A frame is always a new object."""
         own = sample.header()
-        if self.header is None or own is None:
+        if self.header is None:
+            return sample
+        if own is None:
+            if self.header.width > 1 and len(sample):
+                raise ValueError(
+                    f"X has no columns, and the reference has {self.header.width}. "
+                    "Pass a frame or a 2-D array: frame.iloc[[i]] for one row, or "
+                    "pandas.DataFrame(records) for dicts."
+                )
             return sample
         order = match_columns(self.header, own, OWNER)
         if not is_frame(sample.rows):
@@ -106,7 +120,10 @@ class Reader:
         """The rows of an aligned sample."""
         if not len(sample):
             return Rows(None, None)
-        return self._typed(self._projected(self._selected(sample)))
+        sample = self._selected(sample)
+        if self.preprocessor is not None and type(sample.rows) is type(self.template):
+            sample = replace(sample, rows=_with_dtypes(sample.rows, self.template))
+        return self._typed(self._projected(sample))
 
     def without_blank_rows(self, sample: Sample) -> Sample:
         """Less the few empty rows that a spreadsheet leaves."""
@@ -150,6 +167,29 @@ class Reader:
         return table.with_categories(self.categorical)
 
 
+def _with_dtypes(frame: Any, template: Any) -> Any:
+    """With the template's dtype in each column that has no value to give it one.
+
+    A request with None in a field makes such a column, which an encoder misreads.
+    """
+    own = nw.from_native(frame)
+    names = [
+        column.name
+        for column, ours, theirs in zip(
+            own.iter_columns(), frame.dtypes, template.dtypes, strict=True
+        )
+        if column.null_count() == len(own) and ours != theirs
+    ]
+    if not names:
+        return frame
+    if own.implementation.is_polars():
+        return frame.with_columns(template.select(names).clear(len(own)))
+    frame = frame.copy(deep=False)
+    for name in names:
+        frame[name] = template[name].reindex(range(len(own))).set_axis(frame.index)
+    return frame
+
+
 def _warn_of_blank_rows(is_blank: Array) -> None:
     warn(
         f"X has {np.count_nonzero(is_blank)} row(s) with no values, as spreadsheets "
@@ -189,7 +229,9 @@ def fit_reader(
         if learns(preprocessor):
             used = rest
         preprocessor.fit(sample.take(aside).rows, _target(y, len(sample), aside))
-        reader = replace(reader, preprocessor=preprocessor)
+        has_dtypes = is_frame(sample.rows) and hasattr(sample.rows, "dtypes")
+        template = sample.take(used[:0]).rows if has_dtypes else None
+        reader = replace(reader, preprocessor=preprocessor, template=template)
     output = reader._projected(sample.take(used))
     reader = replace(reader, names=_names(reader, output))
     if needs_fold(output.rows):
@@ -202,7 +244,11 @@ def fit_reader(
     )
     output = replace(output, name="the reference")
     try:
-        return reader, reader._typed(output), used
+        rows = reader._typed(output)
+        # A series of documents is no column of categories, any more than a list is.
+        is_text = rows.table is not None and TEXT in rows.table.holds
+        if needs_table or not (is_text and is_series(output.rows)):
+            return reader, rows, used
     except (TypeError, ValueError):
         if needs_table or categorical is not None:
             raise

@@ -62,7 +62,7 @@ class DriftResult:
         A record for each blamed pair of columns, with the fields `names`, `distance`,
         `pvalue`, `detail` and `changes`, which is ``("dependence",)``.
     note : str
-        Why the batch was not tested, or why a difference does not count as drift.
+        Why the batch was not tested, or why a difference was not called drift.
 
     Examples
     --------

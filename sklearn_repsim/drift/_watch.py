@@ -14,7 +14,7 @@ from .._warn import warn
 from ._blame import Bar, blame_columns, blame_pairs
 from ._calibration import UsualVariation, period_splits, profile
 from ._default import default_test
-from ._divergence_test import DivergenceTest
+from ._divergence_test import DivergenceTest, reads_tables
 from ._effects import measure
 from ._file_faults import check_date_spelling, warn_of_unparsed
 from ._reader import OWNER, Reader, Rows, read_rows
@@ -93,6 +93,9 @@ class SampleWatch:
             check_date_spelling(self.reference.table, rows.table)
         if self.divergence is not None and len(rows):
             self.divergence.check(rows)
+            if not reads_tables(self.divergence.metric):
+                # Refuse another kind of container before a monitor buffers it.
+                self.reference.take(np.arange(1)).joined(rows.take(np.arange(1)))
         return rows
 
     def distance(self, batch: Rows) -> float:
@@ -106,19 +109,28 @@ class SampleWatch:
             return measure(pool_of(self.reference, batch)).distance
         return self.divergence.distance(self.reference, batch, self.seed)
 
+    def shortfall(self, m: int, level: float) -> str:
+        """Why a batch of `m` rows cannot be tested at this level, or "" if it can."""
+        n = len(self.reference)
+        if m < self.least_rows:
+            return f"the batch has {m} row(s), and the test needs {self.least_rows}."
+        if comb(n + m, min(n, m, 20)) * level < 1:
+            return f"{m} rows against {n} are too few for a p-value of {level:g}."
+        return ""
+
+    def untested(self, m: int, level: float, note: str) -> DriftResult:
+        """A result without a verdict, for a batch of `m` rows."""
+        n = len(self.reference)
+        return DriftResult(None, np.nan, np.nan, level, n, m, note=note)
+
     def test(
         self, batch: Rows, level: float | None = None, count: int | None = None
     ) -> DriftResult:
         """The verdict, at another level or with more relabellings if a monitor asks."""
         level, count = level or self.significance, count or self.n_permutations
-        n, m = len(self.reference), len(batch)
-        result = DriftResult(None, np.nan, np.nan, level, n, m)
-        if m < self.least_rows:
-            note = f"the batch has {m} row(s), and the test needs {self.least_rows}."
-            return replace(result, note=note)
-        if comb(n + m, min(n, m, 20)) * level < 1:
-            note = f"{m} rows against {n} are too few for a p-value of {level:g}."
-            return replace(result, note=note)
+        result = self.untested(len(batch), level, self.shortfall(len(batch), level))
+        if result.note:
+            return result
         if self.divergence is None:
             return self._with_columns(result, batch, count)
         distance, pvalue = self.divergence.test(self.reference, batch, count, self.seed)
@@ -162,6 +174,13 @@ class SampleWatch:
             self.significance * bool(result.drift), self.min_distance * is_own, *usual
         )
         columns = blame_columns(pool, findings, effects, bar)
+        is_missed = not (is_own or result.drift or result.note)
+        if is_missed and columns[0].pvalue <= result.significance / 10:
+            note = (
+                f"The divergence may be blind here: {columns[0].name!r} differs by "
+                f"itself, with p = {columns[0].pvalue:.3g}. Try divergence=None."
+            )
+            result = replace(result, note=note)
         return replace(result, columns=columns, pairs=blame_pairs(pool, findings, bar))
 
 

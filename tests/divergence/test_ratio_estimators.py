@@ -108,3 +108,13 @@ def test_frames_reach_the_classifier_as_frames(convert, rng):
 def test_the_estimator_must_be_a_classifier(model):
     with pytest.raises(TypeError, match="estimator must be a classifier"):
         ClassifierDivergence(model).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("missing", [None, pd.NA])
+def test_the_spelling_of_missing_values_does_not_tell_samples_apart(missing):
+    reference = pd.DataFrame({"plan": ["free", np.nan] * 50})
+    batch = pd.DataFrame({"plan": ["free", missing] * 50}, dtype=object)
+    model = make_pipeline(OneHotEncoder(), LogisticRegression())
+    divergence = ClassifierDivergence(model, "js", random_state=0)
+    assert distance(divergence, reference, batch) < 0.02
+    assert batch.iat[1, 0] is missing

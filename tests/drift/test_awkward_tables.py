@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -125,3 +126,19 @@ def test_a_few_blank_rows_are_left_out_and_many_are_drift(tables):
         "missing rate"
         in run(reference, reference.reindex(range(400))).columns[0].changes
     )
+
+
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda t: t["income"], "X has no columns"),
+        (lambda t: t.iloc[0], r"iloc\[\[i\]\] for one row"),
+        (lambda t: t.to_dict("records"), r"DataFrame\(records\)"),
+        (lambda t: t.iloc[0].to_dict(), r"DataFrame\(\[record\]\)"),
+        (lambda t: pl.DataFrame({"age": np.eye(3), "income": 1}), "'age' of X has an"),
+    ],
+)
+def test_rows_that_are_no_table_are_refused_with_the_cure(alter, message, tables):
+    reference, batch = (table[["age", "income"]] for table in tables)
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(reference, alter(batch), exclude_columns=["income"])

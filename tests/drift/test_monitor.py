@@ -1,16 +1,28 @@
 """Windows, history and alarms on a stream, and drift by period."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
-from sklearn_repsim import DriftDetector, DriftError, DriftMonitor, drift_over_time
+from sklearn_repsim import (
+    ClassifierDivergence,
+    DriftDetector,
+    DriftError,
+    DriftMonitor,
+    drift_over_time,
+)
 from tests.sample_cases import customers, to_polars
 
 
@@ -80,6 +92,43 @@ def test_a_refused_batch_leaves_the_monitor_as_it_was(rng):
     assert pickle.dumps(monitor) == before
 
 
+def test_a_buffered_row_that_fails_the_test_does_not_block_the_stream(rng):
+    reference = rng.normal(size=(60, 1))
+    detector = quiet(divergence=ClassifierDivergence(LogisticRegression()))
+    monitor = DriftMonitor(detector, window_size=30).fit(reference)
+    with pytest.raises(ValueError, match="NaN"):
+        monitor.update(np.full((30, 1), np.nan))
+    with pytest.raises(TypeError, match="samples of one kind"):
+        monitor.update(pd.DataFrame([[0.0]]))
+    monitor.update([[np.nan]])
+    with pytest.warns(UserWarning, match="not tested.*at row 0.*NaN"):
+        monitor.update(reference + 9)
+    assert monitor.history_["status"].tolist() == ["not tested", "drift"]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("argument", ["preprocessor", "divergence"])
+def test_requests_with_none_are_tested_as_their_frame_is(argument, frame, rng):
+    plans = rng.choice(["free", "paid", None], 140).tolist()
+    records = [{"plan": plan, "x": rng.normal()} for plan in plans]
+    step = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["plan"]))
+    if argument == "divergence":
+        step = ClassifierDivergence(make_pipeline(step, LogisticRegression()))
+    detector = quiet(**{argument: step}).fit(frame(records[:100]))
+    monitor = DriftMonitor(detector, window_size=40)
+    results = [r for one in records[100:] for r in monitor.update(frame([one]))]
+    assert results == [detector.test(frame(records[100:]))]
+
+
+def test_the_buffer_forgets_the_categories_of_past_windows():
+    detector = quiet().fit([["a"], [None]] * 10)
+    stream = [[None if i % 3 else f"user{i}"] for i in range(100)]
+    monitor = DriftMonitor(detector, window_size=20, step=10)
+    results = [r for row in stream for r in monitor.update([row])]
+    assert results == [detector.test(stream[at : at + 20]) for at in range(0, 81, 10)]
+    assert re.findall(rb"user(\d+)", pickle.dumps(monitor)) == b"90 93 96 99".split()
+
+
 def test_the_buffer_is_a_copy(rng):
     reference = rng.normal(size=(40, 1))
     monitor, batch = (
@@ -114,6 +163,7 @@ def test_a_long_horizon_can_still_raise_an_alarm(rng):
     ("params", "message"),
     [
         ({"window_size": 2}, "too small to test"),
+        ({"window_size": 3, "horizon": 100}, "3 rows against 9 are too few"),
         ({"step": 5}, "without window_size"),
         ({"horizon": 10**6}, "Shorten the horizon"),
         ({"horizon": 2, "consecutive": 3}, "at least consecutive"),
@@ -167,6 +217,8 @@ def test_empty_periods_are_not_tested_and_zones_count_in_local_time(dated):
     pd.testing.assert_frame_equal(
         drift_over_time(detector, zoned, "when", "month"), history
     )
+    objects = drift_over_time(detector, zoned.astype({"when": object}), "when", "M")
+    pd.testing.assert_frame_equal(objects, history)
 
 
 @pytest.mark.parametrize(

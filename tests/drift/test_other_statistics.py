@@ -3,10 +3,12 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -147,3 +149,20 @@ def test_a_frozen_model_watches_its_probabilities_on_all_rows(rng):
     result = run(reference, batch + 1, preprocessor=model)
     assert result.n_reference == 200
     assert set(result.drifted_columns) == {"P(False)", "P(True)"}
+
+
+def test_a_series_of_documents_is_the_same_as_a_list(rng):
+    model = make_pipeline(CountVectorizer(), LogisticRegression())
+    reference, batch = texts(rng, 60, 30), texts(rng, 60, 40)
+    divergence = ClassifierDivergence(model)
+    expected = run(reference, batch, divergence=divergence)
+    assert run(pd.Series(reference), batch, divergence=divergence) == expected
+
+
+def test_a_blind_divergence_is_pointed_out(rng):
+    divergence = ClassifierDivergence(DummyClassifier())
+    reference = rng.normal(size=(60, 2))
+    result = run(reference, reference + np.array([0, 9]), divergence=divergence)
+    assert result.drift is False
+    assert "may be blind here: 1 differs" in repr(result)
+    assert not run(reference, reference, divergence=divergence).note
