@@ -27,6 +27,8 @@ def blank_rows(rows: Any) -> Array:
     if is_frame(rows) and rows.shape[1] >= 3:
         is_blank[:] = True
         for column in nw.from_native(rows).iter_columns():
+            if column.dtype.is_float():  # polars tells NaN from null
+                column = column.fill_nan(None)
             is_blank &= column.is_null().to_numpy().astype(bool)
             if not is_blank.any():
                 break
@@ -46,6 +48,19 @@ def _examples(table: Table, j: int) -> list[str]:
 
 def _mostly(pattern: re.Pattern[str], texts: list[str]) -> bool:
     return 2 * sum(bool(pattern.fullmatch(text.strip())) for text in texts) > len(texts)
+
+
+def check_separator(table: Table) -> None:
+    """Refuse a table whose only column holds the whole lines of a file."""
+    if table.width > 1 or not table.levels:
+        return
+    name = str(table.labels[0])
+    for mark in ";\t|,":
+        if mark in name and _mostly(re.compile(f".*[{mark}].*"), _examples(table, 0)):
+            raise ValueError(
+                f"X has one column, {name!r}, and looks like a file that was read with "
+                f"the wrong separator. Read it with sep={mark!r}, or rename the column."
+            )
 
 
 def warn_of_unparsed(table: Table) -> None:

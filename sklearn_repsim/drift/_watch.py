@@ -16,7 +16,7 @@ from ._calibration import UsualVariation, period_splits, profile
 from ._default import default_test
 from ._divergence_test import DivergenceTest, reads_tables
 from ._effects import measure
-from ._file_faults import check_date_spelling, warn_of_unparsed
+from ._file_faults import check_date_spelling, check_separator, warn_of_unparsed
 from ._reader import OWNER, Reader, Rows, read_rows
 from ._result import DriftResult
 
@@ -61,6 +61,7 @@ class SampleWatch:
         table = self.reference.table
         if table is None or self.reference.sample is not None:
             return
+        check_separator(table)
         warn_of_unparsed(table)
         if names := identifier_columns(table):
             warn(
@@ -81,6 +82,11 @@ class SampleWatch:
                 distances.append(effects.distance)
             else:
                 distances.append(self.divergence.distance(others, period, self.seed))
+        if np.isinf(distances).any():
+            raise ValueError(
+                "divergence is infinite between some periods of groups, so no batch "
+                "could differ more. Set its smoothing, or use kind='js'."
+            )
         usual = UsualVariation(np.array(profiles), np.array(sizes)) if sizes else None
         return replace(self, usual_effects=usual, usual_distances=np.array(distances))
 

@@ -142,3 +142,18 @@ def test_rows_that_are_no_table_are_refused_with_the_cure(alter, message, tables
     reference, batch = (table[["age", "income"]] for table in tables)
     with pytest.raises((TypeError, ValueError), match=message):
         run(reference, alter(batch), exclude_columns=["income"])
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_a_reference_read_with_the_wrong_separator_is_refused(separator, tables):
+    text = tables[0].to_csv(sep=separator, index=False)
+    with pytest.raises(ValueError, match=r"one column.*wrong separator"):
+        DriftDetector().fit(pd.read_csv(io.StringIO(text)))
+
+
+def test_blank_rows_of_nan_are_left_out_in_polars_too(rng):
+    reference, batch = rng.normal(size=(2, 100, 3))
+    padded = np.vstack([batch, np.full((5, 3), np.nan)])
+    with pytest.warns(UserWarning, match="5 row"):
+        result = run(pl.DataFrame(reference), pl.DataFrame(padded))
+    assert result == run(pl.DataFrame(reference), pl.DataFrame(batch))

@@ -166,3 +166,10 @@ def test_a_blind_divergence_is_pointed_out(rng):
     assert result.drift is False
     assert "may be blind here: 1 differs" in repr(result)
     assert not run(reference, reference, divergence=divergence).note
+
+
+@pytest.mark.filterwarnings("ignore:KL is infinite")
+def test_a_calibration_that_no_batch_could_exceed_is_refused(rng):
+    detector = DriftDetector(HistogramDivergence("kl"))
+    with pytest.raises(ValueError, match="infinite between some periods"):
+        detector.fit(rng.normal(size=(400, 1)), groups=np.arange(400) % 20)
