@@ -39,12 +39,13 @@ with warnings.catch_warnings(record=True, category=DriftWarning, action="always"
 
 # %% Random halves of one month stay quiet, but the months do differ.
 alarms = 0
-for seed in range(40):
+for seed in range(200):
     first, second = train_test_split(
         january[features], test_size=0.5, random_state=seed
     )
-    alarms += DriftDetector(random_state=seed).fit(first).test(second).drift
-print(f"\nAt a level of 0.05, {alarms} of 40 random halves of January raise alarms.\n")
+    detector = DriftDetector(n_permutations=99, random_state=seed)
+    alarms += detector.fit(first).test(second).drift
+print(f"\nAt a level of 0.05, {alarms} of 200 random halves of January raise alarms.\n")
 later = flights.loc[flights["month"] > 1, ["date", *features]]
 months = drift_over_time(model[0], later, "date", "month")
 months["first blamed"] = months["drifted_columns"].str[0]

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._compactness import standard_deviation_ratio
 from ._samples import Mixture
 from .compose import PreprocessedDistance
 from .divergence import (
@@ -23,6 +24,7 @@ from .exceptions import DriftError, DriftWarning
 from .representation import (
     CCADistance,
     CKADistance,
+    ConfidenceInterval,
     GULPDistance,
     GULPDistanceCV,
     KernelGULPDistance,
@@ -32,18 +34,31 @@ from .representation import (
     PWCCADistance,
     RSADistance,
     SVCCADistance,
+    chance_level,
+    confidence_interval,
+    difference_interval,
+    permutation_test,
 )
 from .scoring import neg_distance_scorer, two_sample_scorer
 
 if TYPE_CHECKING:
-    from .neural import CriticNet, NeuralWassersteinDistance, VariationalDivergence
+    from .neural import (
+        ActivationExtractor,
+        CriticNet,
+        NeuralWassersteinDistance,
+        VariationalDivergence,
+        extract_activations,
+        iter_activations,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ActivationExtractor",
     "CCADistance",
     "CKADistance",
     "ClassifierDivergence",
+    "ConfidenceInterval",
     "CriticNet",
     "DriftDetector",
     "DriftError",
@@ -70,11 +85,18 @@ __all__ = [
     "SlicedWassersteinDistance",
     "VariationalDivergence",
     "WassersteinDistance",
+    "chance_level",
+    "confidence_interval",
     "count_divergence",
     "density_divergence",
+    "difference_interval",
     "drift_over_time",
+    "extract_activations",
+    "iter_activations",
     "jensen_shannon",
     "neg_distance_scorer",
+    "permutation_test",
+    "standard_deviation_ratio",
     "two_sample_scorer",
 ]
 

@@ -1,7 +1,7 @@
 """What all-pairs transformers share: collections in, a labelled matrix out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from operator import methodcaller
 from typing import Any, Self
 
@@ -78,16 +78,22 @@ class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
         metric, workers = self._settings()
         inputs = _read_all(metric, X, "X")
         everything = np.arange(len(inputs))
-        matrix = _matrix(metric, inputs, everything, everything, workers)
+        pairs = all_pairs(everything, everything)
+        matrix = _engine(metric)._distances(inputs, pairs, workers).reshape(len(X), -1)
         # Only now, so that the copies and the prepared inputs never exist together.
         self._store(metric, X, inputs, workers)
         return matrix
 
     def transform(self, X: list[tuple[Any, Any]]) -> Array:
+        inputs, pairs = self._against_fitted(X)
+        distances = _engine(self.metric_)._distances(inputs, pairs, self._workers())
+        return distances.reshape(len(X), -1)
+
+    def _against_fitted(self, X: list[tuple[Any, Any]]) -> tuple[list[Any], Array]:
+        """The fitted inputs and the new ones, and the pairs of the matrix's entries."""
         check_is_fitted(self)
         inputs = self._inputs + _read_all(self.metric_, X, "the new X")
-        fitted, new = np.split(np.arange(len(inputs)), [len(self._inputs)])
-        return _matrix(self.metric_, inputs, fitted, new, self._workers())
+        return inputs, all_pairs(*np.split(np.arange(len(inputs)), [len(self._inputs)]))
 
     def _fit(self, X: list[tuple[Any, Any]]) -> None:
         metric, workers = self._settings()
@@ -154,7 +160,7 @@ class _LabelledRows:
         self : object
             The fitted estimator.
         """
-        self._fit(_labelled(X))
+        self._fit(labelled(X))
         return self
 
     def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
@@ -172,7 +178,7 @@ class _LabelledRows:
         distances : ndarray of shape (n_inputs, n_inputs)
             Entry (i, j) is ``metric.fit(X[j]).distance(X[i])``.
         """
-        items = _labelled(X)
+        items = labelled(X)
         return _label_rows(super().fit_transform(items), items)  # type: ignore[misc]
 
     def transform(self: Any, X: Any) -> Any:
@@ -188,7 +194,7 @@ class _LabelledRows:
         distances : ndarray of shape (n_new, n_fitted)
             Entry (i, j) is ``metric.fit(fitted[j]).distance(X[i])``.
         """
-        items = _labelled(X)
+        items = labelled(X)
         return _label_rows(super().transform(items), items)  # type: ignore[misc]
 
 
@@ -196,10 +202,10 @@ class BasePairwiseDistance(_LabelledRows, _DistanceMatrix):
     """A transformer whose samples are whole inputs of a metric."""
 
 
-def _labelled(X: Any) -> list[tuple[Any, Any]]:
+def labelled(X: Any) -> list[tuple[Any, Any]]:
     """The members of a collection, each with its label or position."""
     if isinstance(X, Mapping) or nw.dependencies.is_pandas_like_series(X):
-        items = list(X.items())
+        items = list(_flattened(X))
     elif len(getattr(X, "shape", ())) == 2:
         raise ValueError(
             f"X is a single table of shape {tuple(X.shape)}, and a collection of them "
@@ -217,6 +223,15 @@ def _labelled(X: Any) -> list[tuple[Any, Any]]:
     return items
 
 
+def _flattened(X: Any) -> Iterator[tuple[Any, Any]]:
+    """A dict's items, with those of an inner dict labelled "outer/inner"."""
+    for label, item in X.items():
+        if isinstance(item, Mapping):
+            yield from ((f"{label}/{inner}", one) for inner, one in _flattened(item))
+        else:
+            yield label, item
+
+
 def _engine(metric: BaseDistance) -> BaseDistance:
     return metric._for_samples() or metric
 
@@ -227,12 +242,9 @@ def _read_all(
     return [_engine(metric)._read(item, f"{name}[{label!r}]") for label, item in items]
 
 
-def _matrix(
-    metric: BaseDistance, inputs: list[Any], fitted: Array, new: Array, workers: Workers
-) -> Array:
-    pairs = np.stack(np.meshgrid(fitted, new), axis=-1).reshape(-1, 2)
-    distances = _engine(metric)._distances(inputs, pairs, workers)
-    return distances.reshape(len(new), len(fitted))
+def all_pairs(fitted: Array, new: Array) -> Array:
+    """The pair (fitted, new) of each entry of a new × fitted matrix, row by row."""
+    return np.stack(np.meshgrid(fitted, new), axis=-1).reshape(-1, 2)
 
 
 def _label_rows(matrix: Any, items: list[tuple[Any, Any]]) -> Any:

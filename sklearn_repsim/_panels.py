@@ -14,8 +14,9 @@ def compare_in_panels(
     budget: float,
     prepare: Callable[[Array], list[Any]],
     compare: Callable[[Array, list[Any], Array], Array],
+    shape: tuple[int, ...] = (),
 ) -> Array:
-    """A value for each row of `pairs`, which holds the numbers of two inputs.
+    """A value, of some `shape`, for each pair of the inputs' numbers in `pairs`.
 
     ``prepare(numbers)`` returns those inputs, prepared, each of which takes
     ``sizes[number]`` bytes. ``compare(numbers, prepared, pairs)`` returns the values
@@ -28,7 +29,7 @@ def compare_in_panels(
     needed = np.unique(pairs)
     panel_of[needed] = _assign_panels([sizes[i] for i in needed], budget)
     low, high = np.sort(panel_of[pairs], axis=1).T
-    values = np.empty(len(pairs))
+    values = np.empty((len(pairs), *shape))
 
     def fill(chosen: Array, numbers: Array, prepared: list[Any]) -> None:
         used, local = np.unique(pairs[chosen], return_inverse=True)

@@ -60,6 +60,10 @@ class BaseDistance(BaseEstimator, ABC):
         """The metric as a `SampleDistance`, or None if it pairs the rows."""
         return None
 
+    def _innermost(self) -> "BaseDistance":
+        """The metric that compares the results of `_read`."""
+        return self
+
     def _has_probe(self) -> bool:
         """Whether ``score(X, y)`` judges a prediction of `y`, and not a distance."""
         return False

@@ -204,6 +204,9 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
     ) -> Array:
         return self.metric._distances(inputs, pairs, workers)
 
+    def _innermost(self) -> BaseDistance:
+        return self.metric._innermost()
+
     def _has_probe(self) -> bool:
         return self.metric_._has_probe()
 

@@ -61,7 +61,12 @@ def test_every_public_metric_is_in_the_common_tests():
     tested = {type(estimator).__name__ for estimator in ESTIMATORS + SAMPLE_METRICS}
     rowless = {"PairwiseRepresentationDistance", "PairwiseSampleDistance"}
     others = {name for name in public if name.startswith("Drift")}
-    assert public - tested == rowless | others | {"CriticNet", "Mixture"}
+    assert public - tested == rowless | others | {
+        "CriticNet",
+        "Mixture",
+        "ActivationExtractor",
+        "ConfidenceInterval",
+    }
 
 
 @pytest.fixture

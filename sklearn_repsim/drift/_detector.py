@@ -308,6 +308,26 @@ class DriftDetector(
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
+    @available_if(_compares_samples)
+    def fit_predict(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and say whether each row of the reference is usual.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The reference.
+        y : array-like of shape (n_samples,), default=None
+            As in `fit`.
+        **fit_params : dict
+            `groups`, as in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            1 for a usual row, and -1 for a strange one.
+        """
+        return self.fit(X, y, **fit_params).predict(X)
+
     def _check_params(self) -> None:
         check_number(
             self.significance, "significance", "in (0, 1)", lambda a: 0 < a < 1

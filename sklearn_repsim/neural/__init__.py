@@ -1,7 +1,15 @@
-"""Distances that train a network. Nothing else in the package imports torch."""
+"""What runs or trains a network. Nothing else in the package imports torch."""
 
 from ._net import CriticNet
 from ._variational import VariationalDivergence
 from ._wasserstein import NeuralWassersteinDistance
+from .activations import ActivationExtractor, extract_activations, iter_activations
 
-__all__ = ["CriticNet", "NeuralWassersteinDistance", "VariationalDivergence"]
+__all__ = [
+    "ActivationExtractor",
+    "CriticNet",
+    "NeuralWassersteinDistance",
+    "VariationalDivergence",
+    "extract_activations",
+    "iter_activations",
+]

@@ -10,6 +10,17 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ._column_drift import ColumnDriftDisplay
+from ._dendrogram import DendrogramDisplay
+from ._distance_map import DistanceMapDisplay
+from ._distance_matrix import DistanceMatrixDisplay
 from ._drift_over_time import DriftOverTimeDisplay
+from ._gulp_path import GULPPathDisplay
 
-__all__ = ["ColumnDriftDisplay", "DriftOverTimeDisplay"]
+__all__ = [
+    "ColumnDriftDisplay",
+    "DendrogramDisplay",
+    "DistanceMapDisplay",
+    "DistanceMatrixDisplay",
+    "DriftOverTimeDisplay",
+    "GULPPathDisplay",
+]

@@ -1,6 +1,8 @@
 """Axes, colours and labels that all Displays share."""
 
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -22,6 +24,26 @@ def as_label(value: Any, longest: int = 32) -> str:
     if len(text) > longest:
         text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
     return text.replace("$", r"\$")
+
+
+def as_labels(values: Sequence[Any], longest: int = 32) -> list[str]:
+    """Labels that are cut where they are alike, so that they still differ."""
+    texts = list(map(str, values))
+    if len(set(texts)) > 1 and max(map(len, texts)) > longest:
+        start = _shared_start(texts)
+        end = _shared_start([text[start:][::-1] for text in texts])
+        texts = [f"…{text[start:]}" if start > 4 else text for text in texts]
+        texts = [f"{text[:-end]}…" if end > 4 else text for text in texts]
+    cuts = ([as_label(text, n * longest) for text in texts] for n in (1, 2, 3))
+    distinct = (cut for cut in cuts if len(set(cut)) == len(set(texts)))
+    return next(distinct, [as_label(text, longest) for text in texts])
+
+
+def _shared_start(texts: list[str]) -> int:
+    """The length of the whole words with which all texts start."""
+    words = [re.findall(r"[\W_]*[^\W_]+", text) for text in texts]
+    shared = takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))
+    return sum(len(each[0]) for each in shared)
 
 
 def side_legend(ax: Any, handles: Sequence[Any], labels: Sequence[str]) -> Any:

@@ -1,9 +1,11 @@
 """Distances between two representations of the same inputs."""
 
 from ._cca import CCADistance
+from ._chance import chance_level, permutation_test
 from ._cka import CKADistance
 from ._gulp import GULPDistance
 from ._gulp_cv import GULPDistanceCV
+from ._intervals import ConfidenceInterval, confidence_interval, difference_interval
 from ._kernel_gulp import KernelGULPDistance
 from ._neighbors import MutualNeighborsDistance
 from ._pairwise import PairwiseRepresentationDistance
@@ -15,6 +17,7 @@ from ._svcca import SVCCADistance
 __all__ = [
     "CCADistance",
     "CKADistance",
+    "ConfidenceInterval",
     "GULPDistance",
     "GULPDistanceCV",
     "KernelGULPDistance",
@@ -24,4 +27,8 @@ __all__ = [
     "ProcrustesDistance",
     "RSADistance",
     "SVCCADistance",
+    "chance_level",
+    "confidence_interval",
+    "difference_interval",
+    "permutation_test",
 ]

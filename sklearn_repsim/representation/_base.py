@@ -14,7 +14,8 @@ from .._linalg import Array
 from .._panels import compare_in_panels
 from .._parallel import Workers
 from .._validation import is_vector, unwrap
-from ..base import BaseDistance
+from ..base import BaseDistance, check_metric
+from ._covariance import Covariance, Mixing
 from ._input import Representation, check_paired, read_matrix, read_representation
 from ._spectrum import warn_if_forced
 from ._target import read_target
@@ -30,6 +31,7 @@ class RepresentationDistance(BaseDistance):
     """
 
     _symmetric = True
+    _has_population_value = True  # which the distance tends to as rows are added
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the representation that others will be compared with.
@@ -124,6 +126,34 @@ class RepresentationDistance(BaseDistance):
         tasks = [(prepared[i], prepared[j]) for i, j in pairs]
         return np.array(workers.map(lambda task: self._compare(*task), tasks, "Pairs"))
 
+    def _has_moments(self) -> bool:
+        """Whether covariances determine it, through `_mixing` and `_from_cross`."""
+        return False
+
+    def _mixing(self, covariance: Covariance) -> Mixing:
+        """What `_prepare` is to rows."""
+        return Mixing(None)
+
+    def _from_cross(self, cross: Array, fitted: Any, other: Any) -> float:
+        """The distance, from the mixed cross-covariance and each `Mixing.own`."""
+        raise NotImplementedError
+
+    def _smooth_power(self) -> int:
+        """2 if the distance is a length or an angle, whose square is smooth at 0."""
+        return 1
+
+    def _largest(self) -> float:
+        """A bound on the distance."""
+        return 1.0
+
+    def _chance_level(self, inputs: list[Representation]) -> float | None:
+        """The distance of two inputs over all shuffles, if it has a closed form."""
+        return None
+
+    def _reordered(self, prepared: Any, data: Representation, order: Array) -> Any:
+        """What `_prepare` would give with the rows in another order."""
+        return self._prepare(data.take(order, data.name))
+
     def _check_params(self) -> None:
         pass
 
@@ -137,17 +167,9 @@ class RepresentationDistance(BaseDistance):
         self, inputs: Sequence[Representation], pairs: Array, workers: Workers
     ) -> Array:
         self._check_comparable(inputs)
-        pairs = _first_equal(inputs)[pairs]
-        if self._symmetric:
-            pairs.sort(axis=1)
-        codes, inverse = np.unique(pairs @ [len(inputs), 1], return_inverse=True)
-        pairs = np.column_stack(np.divmod(codes, len(inputs)))
-
+        pairs, inverse = distinct_pairs(inputs, pairs, self._symmetric)
         distances = np.where(pairs[:, 0] == pairs[:, 1], 0.0, np.nan)
-        # One copy of the inputs, and the half of the working memory that tiles leave.
-        budget = workers.working_memory / 2 + sum(
-            data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in inputs
-        )
+        budget = prepared_budget(inputs, workers)
         is_single = self._allows_float32() and all(
             data.dtype == np.float32 for data in inputs
         )
@@ -192,7 +214,7 @@ class RepresentationDistance(BaseDistance):
 
     def _prepared(self, data: Representation) -> Any:
         if not self._allows_float32():
-            data = replace(data, dtype=np.float64)
+            data = data.in_float64()
         return data.cached(data.dtype, lambda: self._prepare(data))
 
     def _one_distance(self, first: Representation, second: Representation) -> float:
@@ -207,7 +229,7 @@ class RepresentationDistance(BaseDistance):
 
     def _read_reference(self, X: Any) -> Representation:
         self._check_params()
-        return replace(read_representation(X, "X").stored(), memo={})
+        return read_representation(X, "X").stored().with_memo()
 
     def _read_other(self, Y: Any) -> Representation:
         check_is_fitted(self)
@@ -237,6 +259,39 @@ class RepresentationDistance(BaseDistance):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def read_paired(
+    metric: Any, named: dict[str, Any]
+) -> tuple[RepresentationDistance, list[Representation]]:
+    """A `metric` argument less any preprocessing, and inputs that have had that."""
+    check_metric(metric)
+    if metric._for_samples() is not None:
+        raise TypeError(
+            f"metric={metric!r} is a distance between samples, and one between "
+            "representations is needed. For a test of two samples, use DriftDetector."
+        )
+    inputs = [metric._read(X, name) for name, X in named.items()]
+    metric._check_comparable(inputs)
+    return metric._innermost(), inputs
+
+
+def prepared_budget(inputs: Sequence[Representation], workers: Workers) -> float:
+    """One copy of the inputs, and the half of the working memory that tiles leave."""
+    return workers.working_memory / 2 + sum(
+        data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in inputs
+    )
+
+
+def distinct_pairs(
+    inputs: Sequence[Representation], pairs: Array, is_symmetric: bool
+) -> tuple[Array, Array]:
+    """The pairs that differ, with copies taken for one; and each pair's position."""
+    pairs = _first_equal(inputs)[pairs]
+    if is_symmetric:
+        pairs.sort(axis=1)
+    codes, inverse = np.unique(pairs @ [len(inputs), 1], return_inverse=True)
+    return np.column_stack(np.divmod(codes, len(inputs))), inverse
 
 
 def _first_equal(inputs: Sequence[Representation]) -> Array:

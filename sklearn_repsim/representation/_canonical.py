@@ -7,14 +7,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._linalg import Array
+from ._covariance import Covariance, Mixing, whitening
 from ._features import FeatureMixin
 from ._input import Representation
-from ._spectrum import Spectrum, spectrum_of
+from ._spectrum import Axes, spectrum_of
 
 
-def one_minus_mean_correlation(basis: Array, other: Array) -> float:
-    """1 − mean ρ, for two matrices with orthonormal columns."""
-    correlations = np.linalg.svd(basis.T @ other, compute_uv=False)
+def one_minus_mean_correlation(overlap: Array) -> float:
+    """1 − mean ρ, from the inner products of two orthonormal bases."""
+    correlations = np.linalg.svd(overlap, compute_uv=False)
     return max(0.0, 1 - float(correlations.mean()))
 
 
@@ -23,12 +24,18 @@ class WhitenedComponentsMixin(ClassNamePrefixFeaturesOutMixin, FeatureMixin):
 
     rank_tol: float | None
 
-    def _n_components(self, spectrum: Spectrum) -> int:
+    def _n_components(self, spectrum: Axes) -> int:
         return spectrum.rank(self.rank_tol)
 
     def _basis(self, data: Representation) -> Array:
         spectrum = spectrum_of(data)
         return np.ascontiguousarray(spectrum.left[:, : self._n_components(spectrum)])
+
+    def _has_moments(self) -> bool:
+        return True
+
+    def _whitening(self, covariance: Covariance) -> Mixing:
+        return whitening(covariance.axes, self._n_components(covariance.axes))
 
     def _project(self, rows: Array, reference: Representation) -> Array:
         spectrum = spectrum_of(reference)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .._linalg import Array
+from .._linalg import Array, sum_of_squares
 from .._parallel import Workers
 from .._validation import check_choice
 from ._base import RepresentationDistance
 from ._canonical import WhitenedComponentsMixin, one_minus_mean_correlation
+from ._covariance import Covariance, Mixing
 from ._gram import GramDistance
 from ._input import Representation
 from ._kernels import Factored, Kernel
@@ -62,7 +63,18 @@ class CCADistance(WhitenedComponentsMixin, GramDistance):
         return Factored(self._basis(data))  # a projection, of squared norm its rank
 
     def _compare(self, fitted: Kernel, other: Kernel) -> float:
-        return one_minus_mean_correlation(fitted.values, other.values)
+        return one_minus_mean_correlation(fitted.values.T @ other.values)
+
+    def _kernel_mixing(self, covariance: Covariance) -> Mixing:
+        return self._whitening(covariance)
+
+    def _from_cross(self, cross: Array, fitted: float, other: float) -> float:
+        if self.statistic == "mean":
+            return one_minus_mean_correlation(cross)
+        return max(0.0, 1 - sum_of_squares(cross) / min(cross.shape))
+
+    def _chance_level(self, inputs: list[Representation]) -> float | None:
+        return None if self.statistic == "mean" else super()._chance_level(inputs)
 
     def _compare_many(
         self,

@@ -127,6 +127,15 @@ class CKADistance(_LinearFeaturesOnly, FeatureMixin, GramDistance):
             return 8 * data.n_rows * data.width
         return super()._prepared_size(data)
 
+    def _has_moments(self) -> bool:
+        return self.kernel == "linear" and not self.debiased
+
+    def _smooth_power(self) -> int:
+        return 2 if self.angular else 1
+
+    def _largest(self) -> float:
+        return (np.pi / 2 if self.angular else 1.0) * (2 if self.debiased else 1)
+
     def _diagonal_weight(self, n_rows: int) -> float | None:
         return -n_rows / (n_rows - 2) if self.debiased else None
 

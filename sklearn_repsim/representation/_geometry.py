@@ -1,8 +1,11 @@
 """Directions of the rows of one representation, and their Gaussian kernel."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
-from .._linalg import Array, even_slices, row_squares, upper_tiles
+from .._linalg import Array, row_squares, upper_tiles
 from .._row_distances import TILE, RowDistances
 from .._validation import check_choice, check_number
 from ._input import Representation
@@ -56,13 +59,12 @@ class CenteredRBF(Kernel):
     def diagonal(self) -> Array:
         return -2 * self._offsets
 
-    def whole(self) -> Array:
-        """The n × n matrix."""
-        n = len(self.values)
-        matrix = np.empty((n, n))
-        for rows in even_slices(n, TILE):
-            self.tile(rows, slice(None), matrix[rows])
-        return matrix
+    def reordered(self, order: Array) -> Self:
+        shuffled = copy(self)
+        shuffled._distances = RowDistances(self.values[order])
+        shuffled.values = shuffled._distances.features
+        shuffled._offsets = self._offsets[order]
+        return shuffled
 
 
 def check_kernel(kernel: str, bandwidth: float | None) -> None:

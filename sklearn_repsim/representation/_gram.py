@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .._linalg import Array
+from .._linalg import Array, sum_of_squares
 from .._parallel import Workers
-from ._base import RepresentationDistance
+from ._base import ONE_PAIR, RepresentationDistance
+from ._covariance import Covariance, Mixing
 from ._engine import inner_products, squared_differences
 from ._input import Representation
 from ._kernels import Kernel
@@ -64,10 +66,7 @@ class GramDistance(RepresentationDistance):
             if kept.min() < 1e-12:  # only rounding errors are left
                 raise self._undefined(inputs[kept.argmin()])
 
-        scales = norms**-0.5 if self._unit_norm else np.ones(len(norms))
-        pair_norms = (norms * scales**2)[pairs]
-        squared = pair_norms.sum(axis=1) - 2 * inner * scales[pairs].prod(axis=1)
-
+        scales, squared, pair_norms = self._scaled(norms, inner, pairs)
         near = self._relative_gap(squared, pair_norms) < products.resolution
         if inputs[0].dtype == np.float32:
             squared[near] = np.nan
@@ -77,6 +76,45 @@ class GramDistance(RepresentationDistance):
                 exact += term.squared_differences(scales, pairs[near])
             squared[near] = np.maximum(exact, 0)
         return self._from_squared(squared, pair_norms)
+
+    def _scaled(self, norms: Array, inner: Any, pairs: Array) -> tuple[Array, ...]:
+        """Each kernel's scale, and the two arguments of `_from_squared`."""
+        scales = norms**-0.5 if self._unit_norm else np.ones(len(norms))
+        pair_norms = (norms * scales**2)[pairs]
+        squared = pair_norms.sum(axis=1) - 2 * inner * scales[pairs].prod(axis=1)
+        return scales, squared, pair_norms
+
+    def _from_inner(self, inner: float, *norms: float) -> float:
+        _, squared, pair_norms = self._scaled(np.array(norms), inner, ONE_PAIR)
+        return float(self._from_squared(np.maximum(squared, 0), pair_norms)[0])
+
+    def _mixing(self, covariance: Covariance) -> Mixing:
+        mixing = self._kernel_mixing(covariance)
+        return mixing._replace(
+            own=sum_of_squares(mixing.mixed(covariance.matrix, mixing))
+        )
+
+    def _kernel_mixing(self, covariance: Covariance) -> Mixing:
+        """The map after which the metric's kernel is the linear one."""
+        return Mixing(None)
+
+    def _from_cross(self, cross: Array, fitted: float, other: float) -> float:
+        return self._from_inner(sum_of_squares(cross), fitted, other)
+
+    def _chance_level(self, inputs: list[Representation]) -> float | None:
+        self._one_distance(*inputs)  # for its errors and warnings
+        kernels = [self._prepared(data).explicit() for data in inputs]
+        norms = inner_products(kernels, ONE_PAIR, Workers()).squared_norms
+        # The mean inner product of centred kernels, which a `DiagonalTerm` takes out.
+        inner, n = 0.0, inputs[0].n_rows
+        if self._diagonal_weight(n) is None:
+            inner = np.prod([float(k.diagonal().sum()) for k in kernels]) / (n - 1)
+        return self._from_inner(inner, *norms)
+
+    def _reordered(
+        self, prepared: Kernel, data: Representation, order: Array
+    ) -> Kernel:
+        return prepared.reordered(order)
 
     def _undefined(self, data: Representation) -> ValueError:
         return ValueError(

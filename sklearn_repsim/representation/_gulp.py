@@ -9,15 +9,18 @@ from sklearn.utils.validation import check_is_fitted
 from .._linalg import Array
 from .._parallel import Workers
 from .._validation import check_choice, check_flag, check_number, row_labels
-from ._base import ONE_PAIR
+from ._base import ONE_PAIR, distinct_pairs, prepared_budget
+from ._covariance import Covariance, Mixing
 from ._engine import inner_products
+from ._explain import Difference, WorstTask
 from ._features import FeatureMixin, normalized_rows
 from ._gram import GramDistance
-from ._hat import cuts_rank, hat_kernel, hat_weights, squared_path
+from ._hat import cuts_rank, hat_kernel, hat_mixing, hat_weights
 from ._input import Representation
 from ._kernels import Kernel
+from ._path import squared_paths
 from ._probe import Probe, fit_probe
-from ._spectrum import check_rank_tol, spectrum_of, warn_if_forced
+from ._spectrum import check_rank_tol, spectrum_of
 from ._target import TARGET_TYPES, check_target_rows, read_target
 
 
@@ -26,6 +29,53 @@ class HatDistance(GramDistance):
 
     lam: float
     squared: bool
+
+    def worst_task(self, Y: Any) -> WorstTask:
+        """The target on which the two representations' probes disagree the most.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, n_other_features)
+            Another representation of the inputs seen in `fit`, in the same order.
+
+        Returns
+        -------
+        task : object
+            With the `target`, a value for each row with a mean square of 1; the
+            `fitted_predictions` and `other_predictions` of the two probes; and `gap`,
+            the root mean square between those. The gap is the operator norm of
+            Hx − Hy, and at most the unsquared distance.
+        """
+        return self._difference(Y).worst_task(1 / (1 + self._metric.lam))
+
+    def row_shares(self, Y: Any) -> Array:
+        """Each input's share of the squared distance.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_samples, n_other_features)
+            Another representation of the inputs seen in `fit`, in the same order.
+
+        Returns
+        -------
+        shares : ndarray of shape (n_samples,)
+            The squared norm of each row of Hx − Hy, as a share of their sum. A large
+            one marks an input on which probes can disagree. All are 0 for a copy.
+        """
+        return self._difference(Y).row_shares()
+
+    def _difference(self, Y: Any) -> Difference:
+        other = self._read_other(Y)
+        inputs = [data.in_float64() for data in (self._reference, other)]
+        kernels = list(map(self._metric._prepared, inputs))
+        self._metric._warn_if_forced(inputs, kernels, ONE_PAIR)
+        return Difference.of(*kernels)
+
+    def _smooth_power(self) -> int:
+        return 1 if self.squared else 2
+
+    def _largest(self) -> float:
+        return np.inf
 
     def _from_squared(self, squared: Array, squared_norms: Array) -> Array:
         return self._in_units(squared, self.lam)
@@ -91,15 +141,24 @@ class BaseGULP(FeatureMixin, HatDistance):
         check_is_fitted(self)
         lams = read_lams(lams, allow_zero=True)
         inputs = [self._reference, self._read_other(Y)]
-        x, y = spectra = [spectrum_of(data) for data in inputs]
-        a, b = (
-            np.array([hat_weights(s, lam, self._metric.rank_tol) for lam in lams])
-            for s in spectra
+        return self._metric._paths(inputs, ONE_PAIR, lams, Workers())[0]
+
+    def _path_and_chance(self, Y: Any, lams: Array) -> tuple[Array, Array]:
+        """`path`, and what `chance_level` gives at each λ."""
+        metric, inputs = (
+            self._metric,
+            [self._reference, self._read_other(Y).with_memo()],
         )
-        if lams.min() == 0:
-            ranks = [np.count_nonzero(weights[lams.argmin()]) for weights in (a, b)]
-            warn_if_forced(inputs, np.array(ranks), ONE_PAIR)
-        return self._metric._in_units(squared_path(x.left, a, y.left, b), lams)
+        a, b = (
+            np.array(
+                [hat_weights(spectrum_of(d), lam, metric.rank_tol) for lam in lams]
+            )
+            for d in inputs
+        )
+        inner = a.sum(axis=1) * b.sum(axis=1) / (inputs[0].n_rows - 1)
+        chance = np.maximum(np.vecdot(a, a) + np.vecdot(b, b) - 2 * inner, 0)
+        [path] = metric._paths(inputs, ONE_PAIR, lams, Workers())
+        return path, metric._in_units(chance, lams)
 
     def ridge_cca(self, Y: Any, *, normalize: bool = False) -> float:
         """The ridge-CCA similarity: the inner product of which GULP is the distance.
@@ -135,6 +194,25 @@ class BaseGULP(FeatureMixin, HatDistance):
 
     def _prepare(self, data: Representation) -> Kernel:
         return hat_kernel(data, float(self.lam), self.rank_tol)
+
+    def _has_moments(self) -> bool:
+        return True
+
+    def _kernel_mixing(self, covariance: Covariance) -> Mixing:
+        return hat_mixing(covariance, float(self.lam), self.rank_tol)
+
+    def _paths(
+        self, inputs: list[Representation], pairs: Array, lams: Array, workers: Workers
+    ) -> Array:
+        """What `_distances` gives at each λ, as (pairs, λ)."""
+        self._check_comparable(inputs)
+        pairs, inverse = distinct_pairs(inputs, pairs, True)
+        squared, differ = np.zeros((len(pairs), len(lams))), np.ptp(pairs, 1) > 0
+        budget = prepared_budget(inputs, workers)
+        squared[differ] = squared_paths(
+            inputs, pairs[differ], lams, self.rank_tol, budget, workers
+        )
+        return self._in_units(squared, lams)[inverse]
 
     def _project(self, rows: Array, reference: Representation) -> Array:
         spectrum = spectrum_of(reference)

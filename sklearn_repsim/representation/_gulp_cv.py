@@ -118,7 +118,7 @@ class GULPDistanceCV(BaseGULP):
 
     def _read(self, X: Any, name: str) -> Representation:
         raise TypeError(
-            "metric cannot be a GULPDistanceCV: all pairs need one λ. Fit it on one "
+            "metric cannot be a GULPDistanceCV, since one λ is needed. Fit it on one "
             "representation and its target, and pass GULPDistance(cv.lam_)."
         )
 

@@ -10,13 +10,12 @@ from .._linalg import (
     Array,
     cross_product,
     inverse_cholesky,
-    joint_coordinates,
-    sum_of_squares,
 )
+from ._covariance import Covariance, Mixing, whitening
 from ._input import Representation
 from ._kernels import Dense, Factored, Kernel, Whitened
 from ._normalize import has_safe_moments, normalize
-from ._spectrum import Spectrum, spectrum_of
+from ._spectrum import Axes, spectrum_of
 
 # Rounding errors in a covariance reach H multiplied by up to 1 / λ. These are the
 # least penalties at which one may be rough (float32, or uncentred), and be inverted.
@@ -48,6 +47,16 @@ def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kern
     return Whitened(features, covariance, _whitener(covariance, lam))
 
 
+def hat_mixing(covariance: Covariance, lam: float, rank_tol: float | None) -> Mixing:
+    """The map to columns whose linear kernel is (1 + λ) H."""
+    if lam >= _CHOLESKY_LAM and rank_tol is None:
+        return Mixing(_whitener(covariance.matrix, lam))
+    weights = hat_weights(covariance.axes, lam, rank_tol)
+    rank = int(np.count_nonzero(weights))
+    matrix = whitening(covariance.axes, rank).matrix * np.sqrt(weights[:rank])
+    return Mixing(matrix, span_rank=rank if lam == 0 else None)
+
+
 def hat_matrix(gram: Array, lam: float) -> Array:
     """(1 + λ) H, whole, for a centred n × n kernel matrix of trace 1."""
     if lam < _CHOLESKY_LAM:
@@ -69,27 +78,13 @@ def cuts_rank(lam: float, rank_tol: float | None) -> bool:
     return rank_tol is not None or lam < 1e-20
 
 
-def hat_weights(spectrum: Spectrum, lam: float, rank_tol: float | None) -> Array:
+def hat_weights(spectrum: Axes, lam: float, rank_tol: float | None) -> Array:
     """The eigenvalues of (1 + λ) H, whose eigenvectors are ``spectrum.left``."""
     variances = spectrum.values**2
     weights = variances * ((1 + lam) / (variances + lam))
     if cuts_rank(lam, rank_tol):
         weights[spectrum.rank(rank_tol) :] = 0
     return weights
-
-
-def squared_path(left: Array, a: Array, other_left: Array, b: Array) -> Array:
-    """‖A − B‖² for each row of eigenvalues in `a` and `b`, given the eigenvectors."""
-    overlaps = np.square(left.T @ other_left)
-    norms = np.vecdot(a, a) + np.vecdot(b, b)
-    squared = norms - 2 * np.vecdot(a @ overlaps, b)
-    near = np.flatnonzero(squared < 1e-8 * norms)
-    if len(near):  # subtract before squaring, as for any near copy
-        x, y = joint_coordinates(left, other_left)
-        for i in near:
-            scaled_x, scaled_y = x * np.sqrt(a[i]), y * np.sqrt(b[i])
-            squared[i] = sum_of_squares(scaled_x @ scaled_x.T - scaled_y @ scaled_y.T)
-    return squared
 
 
 def _whitener(covariance: Array, lam: float) -> Array:

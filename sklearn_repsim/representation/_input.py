@@ -51,6 +51,23 @@ class Representation:
         values = self.values.copy() if is_sparse else self.values.copy(order="K")
         return replace(self, values=values)
 
+    def in_float64(self) -> Self:
+        """The same, for work that float32 would spoil."""
+        return replace(self, dtype=np.float64)
+
+    def with_memo(self) -> Self:
+        """The same, remembering its decompositions."""
+        return replace(self, memo={})
+
+    def take(self, rows: Array, name: str) -> "Representation":
+        """Some rows, validated anew."""
+        taken = read_representation(self.values[rows], name)
+        return replace(taken, eps=self.eps, dtype=self.dtype)
+
+    def block(self, rows: Array | slice) -> Array:
+        """Some rows as a dense array."""
+        return dense(self.values[rows])
+
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, remembered under `key` if there is a memo."""
         if self.memo is None:
@@ -105,19 +122,24 @@ def read_representation(X: Any, name: str) -> Representation:
     if not np.isfinite(mean).all():  # a NaN or an infinity anywhere reaches the mean
         check_finite(values, name)
     varying, first_row = _varying_columns(values)
-    if not varying.any():
-        raise ValueError(
-            f"{name} is constant: it gives every input the same values, so it has no "
-            "distance to anything. Leave it out, or check the layer and its pooling."
-        )
-    if _varies_only_by_rounding(values, mean, varying, eps):
-        raise ValueError(
-            f"{name} is constant up to rounding: its rows differ only in their last "
-            "digit. Leave it out, or compute it in a more precise dtype."
-        )
+    if not varying.any() or _varies_only_by_rounding(values, mean, varying, eps):
+        raise constant_error(name, is_exact=not varying.any())
     mean[~varying] = first_row[~varying]
     dtype = np.float32 if eps > np.finfo(np.float64).eps else np.float64
     return Representation(name, values, row_labels(X), mean, varying, eps, dtype)
+
+
+def constant_error(name: str, *, is_exact: bool) -> ValueError:
+    """The refusal of a representation that does not vary."""
+    if is_exact:
+        return ValueError(
+            f"{name} is constant: it gives every input the same values, so it has no "
+            "distance to anything. Leave it out, or check the layer and its pooling."
+        )
+    return ValueError(
+        f"{name} is constant up to rounding: its rows differ only in their last "
+        "digit. Leave it out, or compute it in a more precise dtype."
+    )
 
 
 def check_paired(inputs: Sequence[Representation], metric: str) -> None:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._validation import check_flag
+from ._covariance import Covariance, Mixing
 from ._geometry import CenteredRBF, check_kernel
 from ._gulp import HatDistance, check_lam
-from ._hat import hat_kernel, hat_matrix
+from ._hat import hat_kernel, hat_matrix, hat_mixing
 from ._input import Representation
 from ._kernels import Dense, Kernel
 
@@ -75,6 +76,12 @@ class KernelGULPDistance(HatDistance):
         gram = CenteredRBF(data, self.bandwidth).whole()
         gram /= np.trace(gram)
         return Dense(hat_matrix(gram, float(self.lam)))
+
+    def _has_moments(self) -> bool:
+        return self.kernel == "linear"
+
+    def _kernel_mixing(self, covariance: Covariance) -> Mixing:
+        return hat_mixing(covariance, float(self.lam), None)
 
     def _prepared_size(self, data: Representation) -> float:
         if self.kernel == "linear":

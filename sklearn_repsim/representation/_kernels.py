@@ -5,7 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from .._linalg import Array, cross_product, row_squares, sum_of_squares, times_upper
+from .._linalg import (
+    Array,
+    cross_product,
+    even_slices,
+    row_squares,
+    sum_of_squares,
+    times_upper,
+)
+from .._row_distances import TILE
 
 
 class Kernel(ABC):
@@ -26,6 +34,18 @@ class Kernel(ABC):
         """The same matrix, with no work left pending, held in `dtype` if given."""
         return self
 
+    def whole(self) -> Array:
+        """The n × n matrix, in float64."""
+        n = len(self.values)
+        matrix = np.empty((n, n))
+        for rows in even_slices(n, TILE):
+            self.tile(rows, slice(None), matrix[rows])
+        return matrix
+
+    @abstractmethod
+    def reordered(self, order: Array) -> "Kernel":
+        """With the inputs in another order."""
+
 
 class Dense(Kernel):
     """A matrix held whole."""
@@ -38,6 +58,9 @@ class Dense(Kernel):
 
     def explicit(self, dtype: type | None = None) -> "Dense":
         return Dense(np.asarray(self.values, dtype))
+
+    def reordered(self, order: Array) -> "Dense":
+        return Dense(self.values[order].take(order, axis=1))
 
 
 class Factored(Kernel):
@@ -53,6 +76,11 @@ class Factored(Kernel):
 
     def explicit(self, dtype: type | None = None) -> "Factored":
         return Factored(np.asarray(self.values, dtype))
+
+    def reordered(self, order: Array) -> "Factored":
+        shuffled = Factored(self.explicit().values[order])
+        shuffled._squared_norm = self._squared_norm
+        return shuffled
 
     def inner(self, other: "Factored") -> float:
         """The Frobenius inner product, through the cross-covariance."""

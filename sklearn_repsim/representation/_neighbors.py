@@ -46,6 +46,8 @@ class MutualNeighborsDistance(RepresentationDistance):
     0.825
     """
 
+    _has_population_value = False
+
     def __init__(self, n_neighbors: int = 10, *, dissimilarity: str = "cosine") -> None:
         self.n_neighbors = n_neighbors
         self.dissimilarity = dissimilarity

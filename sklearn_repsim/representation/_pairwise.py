@@ -1,7 +1,12 @@
 """All pairs of many representations."""
 
-from .._pairwise import BasePairwiseDistance
-from ._gulp import GULPDistance
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from .._linalg import Array
+from .._pairwise import BasePairwiseDistance, labelled
+from ._gulp import GULPDistance, read_lams
 
 
 class PairwiseRepresentationDistance(BasePairwiseDistance):
@@ -45,6 +50,42 @@ class PairwiseRepresentationDistance(BasePairwiseDistance):
     bottom  0.71    0.00  0.17
     all     0.23    0.17  0.00
     """
+
+    def path(self, X: Any, lams: Any) -> Array:
+        """GULP at many λ, from one decomposition of each representation.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            As for `transform`. For all pairs, pass the fitted representations again,
+            which costs nothing more.
+        lams : array-like of shape (n_lams,)
+            Penalties, each at least 0, in any order.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_lams, n_new, n_fitted)
+            What `transform` gives with each penalty.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> from sklearn_repsim import PairwiseRepresentationDistance
+        >>> views = [load_digits().data[:, :32], load_digits().data[:, 32:]]
+        >>> pairwise = PairwiseRepresentationDistance().fit(views)
+        >>> pairwise.path(views, [1e-4, 1e-2, 1])[:, 0, 1].round(2)
+        array([6.28, 3.83, 0.35])
+        """
+        check_is_fitted(self)
+        if not isinstance(metric := self.metric_._innermost(), GULPDistance):
+            raise TypeError(
+                f"path needs a GULPDistance as the metric, and {metric!r} was fitted. "
+                "Use transform for that one."
+            )
+        grid, items = read_lams(lams, allow_zero=True), labelled(X)
+        inputs, pairs = self._against_fitted(items)
+        paths = metric._paths(inputs, pairs, grid, self._workers())
+        return paths.T.reshape(len(grid), len(items), -1)
 
     def _default_metric(self) -> GULPDistance:
         return GULPDistance()

@@ -62,6 +62,25 @@ class ProcrustesDistance(FeatureMixin):
         if squared < 1e-6:  # that difference cancels: measure the residual itself
             left, _, right = np.linalg.svd(product, full_matrices=False)
             squared = sum_of_squares(narrow @ (left @ right) - wide)
+        return self._in_units(squared)
+
+    def _has_moments(self) -> bool:
+        return True
+
+    def _from_cross(self, cross: Array, fitted: None, other: None) -> float:
+        nuclear_norm = np.linalg.svd(cross, compute_uv=False).sum()
+        return self._in_units(max(0.0, 2 - 2 * float(nuclear_norm)))
+
+    def _smooth_power(self) -> int:
+        return 1 if self.squared else 2
+
+    def _largest(self) -> float:
+        return self._in_units(2.0)
+
+    def _reordered(self, prepared: Array, data: Representation, order: Array) -> Array:
+        return prepared[order]
+
+    def _in_units(self, squared: float) -> float:
         distance = np.sqrt(squared)
         if self.angular:
             distance = 2 * np.arcsin(distance / 2)

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._linalg import Array
 from ._base import RepresentationDistance
+from ._covariance import Covariance, Mixing, whitening
 from ._input import Representation
-from ._spectrum import check_rank_tol, spectrum_of
+from ._spectrum import Axes, check_rank_tol, spectrum_of
 
 
 class _Span(NamedTuple):
@@ -55,17 +56,27 @@ class PWCCADistance(RepresentationDistance):
     def _prepare(self, data: Representation) -> _Span:
         spectrum = spectrum_of(data)
         rank = spectrum.rank(self.rank_tol)
-        units = (spectrum.right[:, :rank] * spectrum.values[:rank]).T
-        return _Span(np.ascontiguousarray(spectrum.left[:, :rank]), units)
+        basis = np.ascontiguousarray(spectrum.left[:, :rank])
+        return _Span(basis, _units(spectrum, rank))
+
+    def _has_moments(self) -> bool:
+        return True
+
+    def _mixing(self, covariance: Covariance) -> Mixing:
+        rank = covariance.axes.rank(self.rank_tol)
+        return whitening(covariance.axes, rank)._replace(
+            own=_units(covariance.axes, rank)
+        )
 
     def _prepared_size(self, data: Representation) -> float:
         return super()._prepared_size(data) * (1 + data.width / data.n_rows)
 
     def _compare(self, fitted: _Span, other: _Span) -> float:
-        directions, correlations, _ = np.linalg.svd(
-            fitted.basis.T @ other.basis, full_matrices=False
-        )
-        uses = directions.T @ fitted.units
+        return self._from_cross(fitted.basis.T @ other.basis, fitted.units, other.units)
+
+    def _from_cross(self, cross: Array, fitted: Array, other: Array) -> float:
+        directions, correlations, _ = np.linalg.svd(cross, full_matrices=False)
+        uses = directions.T @ fitted
         # Equal correlations leave their directions free, so take the principal axes.
         starts = np.flatnonzero(-np.diff(correlations) > 1e-10) + 1
         for tied in np.split(uses, starts):
@@ -77,3 +88,7 @@ class PWCCADistance(RepresentationDistance):
 
     def _span_rank(self, prepared: _Span) -> int:
         return len(prepared.units)
+
+
+def _units(axes: Axes, rank: int) -> Array:
+    return (axes.right[:, :rank] * axes.values[:rank]).T

@@ -74,6 +74,9 @@ class RSADistance(GramDistance):
     def _allows_float32(self) -> bool:
         return False
 
+    def _largest(self) -> float:
+        return 2.0
+
     def _diagonal_weight(self, n_rows: int) -> float | None:
         return n_rows / 2 if self._is_linear() else None
 

@@ -1,6 +1,8 @@
 """The singular value decomposition of a normalised representation."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,42 @@ _EPS64 = float(np.finfo(np.float64).eps)
 _RESOLVED = 1e-6
 
 
-class Spectrum:
+class Axes:
+    """The singular values of a normalised representation, and their directions."""
+
+    def __init__(self, name: str, values: Array, right: Array, noise: float) -> None:
+        self._name, self.values, self._right, self._noise = name, values, right, noise
+
+    @property
+    def right(self) -> Array:
+        """Orthonormal columns with an entry for each varying unit."""
+        return self._right
+
+    def rank(self, rank_tol: float | None) -> int:
+        """How many directions stand above rounding noise, or above `rank_tol`."""
+        cut = self._noise if rank_tol is None else rank_tol * self.values[0]
+        if self.values[0] <= cut:
+            raise ValueError(
+                f"{self._name} varies no more than the rounding of its dtype explains. "
+                "Compute it in a more precise dtype, or set rank_tol to keep its "
+                "largest directions anyway."
+            )
+        rank = int(np.count_nonzero(self.values > cut))
+        # Noise itself stays under half the cut, so what lies above that was signal.
+        if (
+            rank_tol is None
+            and np.count_nonzero(self.values > cut / 2) > 1.1 * rank + 2
+        ):
+            warn(
+                f"Only {rank} of the {len(self.values)} directions in {self._name} "
+                "stand clear of the rounding in its dtype, and the distance ignores "
+                "the rest. Compute it in a more precise dtype, set rank_tol, or use "
+                "GULPDistance with lam > 0."
+            )
+        return rank
+
+
+class Spectrum(Axes):
     """``features = left * values @ right.T``, at the cost of the shorter side.
 
     The eigenvectors of the smaller Gram matrix give most of it, several times faster
@@ -29,7 +66,7 @@ class Spectrum:
         normalized = normalize(data)
         features = normalized.features
         features -= features.mean(axis=0)  # a rounded mean would add a direction
-        self._noise = _rounding_noise(features.shape, normalized.offset, data.eps)
+        self._noise = rounding_noise(features.shape, normalized.offset, data.eps)
         self._name = data.name
         self._is_wide = features.shape[1] > features.shape[0]
         self._tall = tall = features.T if self._is_wide else features
@@ -66,31 +103,8 @@ class Spectrum:
         """Orthonormal columns with an entry for each varying unit."""
         return self._long if self._is_wide else self._short
 
-    def rank(self, rank_tol: float | None) -> int:
-        """How many directions stand above rounding noise, or above `rank_tol`."""
-        cut = self._noise if rank_tol is None else rank_tol * self.values[0]
-        if self.values[0] <= cut:
-            raise ValueError(
-                f"{self._name} varies no more than the rounding of its dtype explains. "
-                "Compute it in a more precise dtype, or set rank_tol to keep its "
-                "largest directions anyway."
-            )
-        rank = int(np.count_nonzero(self.values > cut))
-        # Noise itself stays under half the cut, so what lies above that was signal.
-        if (
-            rank_tol is None
-            and np.count_nonzero(self.values > cut / 2) > 1.1 * rank + 2
-        ):
-            warn(
-                f"Only {rank} of the {len(self.values)} directions in {self._name} "
-                "stand clear of the rounding in its dtype, and the distance ignores "
-                "the rest. Compute it in a more precise dtype, set rank_tol, or use "
-                "GULPDistance with lam > 0."
-            )
-        return rank
 
-
-def _rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:
+def rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:
     """The largest singular value to expect of the rounding errors in the input."""
     n, k = shape
     stored = eps * np.hypot(1, offset)  # relative to the values before centring
@@ -111,7 +125,7 @@ def check_rank_tol(rank_tol: float | None) -> None:
         check_number(rank_tol, "rank_tol", "in [0, 1), or None", lambda t: 0 <= t < 1)
 
 
-def warn_if_forced(inputs: list[Representation], ranks: Array, pairs: Array) -> None:
+def warn_if_forced(inputs: Sequence[Any], ranks: Array, pairs: Array) -> None:
     """Warn if two spans are so large that they overlap whatever the data."""
     n_rows = inputs[0].n_rows
     first, second = pairs[ranks[pairs].sum(axis=1).argmax()]

@@ -5,8 +5,9 @@ import numpy as np
 from .._linalg import Array
 from .._validation import check_number
 from ._canonical import WhitenedComponentsMixin, one_minus_mean_correlation
+from ._covariance import Covariance, Mixing
 from ._input import Representation
-from ._spectrum import Spectrum, check_rank_tol
+from ._spectrum import Axes, check_rank_tol
 
 
 class SVCCADistance(WhitenedComponentsMixin):
@@ -50,7 +51,7 @@ class SVCCADistance(WhitenedComponentsMixin):
         check_number(self.variance, "variance", "in (0, 1]", lambda v: 0 < v <= 1)
         check_rank_tol(self.rank_tol)
 
-    def _n_components(self, spectrum: Spectrum) -> int:
+    def _n_components(self, spectrum: Axes) -> int:
         # Summed from the small end, so that variance=1 keeps every direction.
         remaining = np.cumsum(spectrum.values[::-1] ** 2)
         spare = (1 - self.variance) * (1 + 1e-9) * remaining[-1]
@@ -61,7 +62,13 @@ class SVCCADistance(WhitenedComponentsMixin):
         return self._basis(data)
 
     def _compare(self, fitted: Array, other: Array) -> float:
-        return one_minus_mean_correlation(fitted, other)
+        return one_minus_mean_correlation(fitted.T @ other)
+
+    def _mixing(self, covariance: Covariance) -> Mixing:
+        return self._whitening(covariance)
+
+    def _from_cross(self, cross: Array, fitted: None, other: None) -> float:
+        return one_minus_mean_correlation(cross)
 
     def _span_rank(self, prepared: Array) -> int:
         return prepared.shape[1]

@@ -1,0 +1,42 @@
+"""Arrays that grow on disk, a batch at a time."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ..._linalg import Array
+
+
+class GrowingFile:
+    """A .npy file. Its header has room for any number of rows."""
+
+    def __init__(self, folder: Any, names: tuple[Any, ...]) -> None:
+        *parents, name = (quote(str(name), safe="#") for name in names)
+        self.path = Path(folder) / f"{'+'.join([*parents, name])}.npy"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.path.touch(exist_ok=False)
+        except FileExistsError:
+            # An estimator may still hold the old file by reference.
+            raise ValueError(
+                f"memmap_dir already has {self.path.name}. Use a new folder, or delete "
+                "the old files."
+            ) from None
+        self._n_rows = 0
+
+    def append(self, rows: Array) -> None:
+        """Add rows like the earlier ones."""
+        self._n_rows += len(rows)
+        shape = self._n_rows, rows.shape[1]
+        with self.path.open("r+b") as file:
+            header = npy.header_data_from_array_1_0(rows)
+            npy.write_array_header_1_0(file, header | {"shape": shape})
+            file.seek(0, 2)
+            rows.tofile(file)
+
+    def finished(self) -> Array:
+        """The whole array, mapped for reading."""
+        return np.load(self.path, mmap_mode="r")

@@ -1,0 +1,88 @@
+"""Layers of a model by name, pattern or type."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from ..._columns import listed
+
+OUTPUT = "output"
+
+
+class Layer(NamedTuple):
+    """A module whose output is wanted."""
+
+    name: str
+    module: nn.Module
+    is_named: bool  # and not just matched, so that it must run
+
+
+def matches(selector: Any, name: str, module: Any) -> bool:
+    """Whether a name, a pattern or a type selects a layer."""
+    if isinstance(selector, type):
+        return isinstance(module, selector)
+    return selector == name or _fits(selector.split("."), name.split("."))
+
+
+def _fits(pattern: list[str], parts: list[str]) -> bool:
+    """As for files: * stays within one part of the name, and ** spans any number."""
+    if not pattern:
+        return not parts
+    if pattern[0] == "**":
+        least = len(pattern) == 1
+        return any(_fits(pattern[1:], parts[i:]) for i in range(least, len(parts) + 1))
+    is_alike = bool(parts) and fnmatchcase(parts[0], pattern[0])
+    return is_alike and _fits(pattern[1:], parts[1:])
+
+
+def read_selectors(layers: Any, argument: str = "layers") -> list[Any]:
+    """One selector or several, as a list."""
+    is_many = isinstance(layers, Iterable) and not isinstance(layers, str | type)
+    selectors = list(layers) if is_many else [layers]
+    if not selectors or not all(isinstance(one, str | type) for one in selectors):
+        raise TypeError(
+            f"{argument} must hold names such as 'fc', patterns such as 'blocks.*' or "
+            f"classes such as torch.nn.ReLU; got {layers!r}."
+        )
+    return selectors
+
+
+def find_layers(model: nn.Module, layers: Any) -> list[Layer]:
+    """The layers that a `layers` argument selects, each module once."""
+    if layers is None:
+        return [Layer(OUTPUT, model, True)]
+    named = dict(model.named_modules(remove_duplicate=False))
+    del named[""]
+    found: dict[int, Layer] = {}
+    for selector in read_selectors(layers):
+        names = [name for name, one in named.items() if matches(selector, name, one)]
+        if not names:
+            raise ValueError(_unknown(selector, list(named)))
+        for name in names:
+            found.setdefault(
+                id(named[name]), Layer(name, named[name], name == selector)
+            )
+    return list(found.values())
+
+
+def _unknown(selector: Any, names: list[str]) -> str:
+    near = []
+    if isinstance(selector, str):
+        # A wrapper adds a prefix to every name.
+        near = [
+            name
+            for name in names
+            if _fits(["**", *selector.split(".")], name.split("."))
+        ]
+        near = near or get_close_matches(selector, names, 5, 0.5)
+    outermost = sorted(names, key=lambda name: name.count("."))
+    hint = (
+        f"Near matches: {listed(near)}" if near else f"It has {listed(outermost, 10)}"
+    )
+    return (
+        f"layers has {selector!r}, which matches no layer of the model. {hint}. "
+        "model.named_modules() lists them all."
+    )

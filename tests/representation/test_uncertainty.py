@@ -1,0 +1,240 @@
+"""Intervals, chance levels and explanations, against brute force."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
+
+from sklearn_repsim import (
+    CCADistance,
+    CKADistance,
+    EnergyDistance,
+    GULPDistance,
+    KernelGULPDistance,
+    MutualNeighborsDistance,
+    PairwiseRepresentationDistance,
+    PreprocessedDistance,
+    ProcrustesDistance,
+    RSADistance,
+    chance_level,
+    confidence_interval,
+    difference_interval,
+    permutation_test,
+    standard_deviation_ratio,
+)
+from tests import definitions
+from tests.cases import DEFAULTS, METRICS, distance, layers, over, rotated
+
+WITH_POPULATION = [m for m in METRICS if not isinstance(m, MutualNeighborsDistance)]
+
+
+def power(metric):
+    is_length = isinstance(
+        metric, GULPDistance | KernelGULPDistance | ProcrustesDistance
+    )
+    return (
+        2
+        if (is_length and not metric.squared)
+        or ("angular=True" in repr(metric) and not is_length)
+        else 1
+    )
+
+
+@over(WITH_POPULATION)
+@pytest.mark.filterwarnings(
+    "ignore:The distance is too near", "ignore:There are too few"
+)
+def test_the_interval_is_the_jackknife_of_the_distance(metric, rng):
+    X, Y = layers(rng, 120, 4, 5)
+    groups, p = np.arange(120) % 12, power(metric)
+    whole = distance(metric, X, Y) ** p
+    left = [distance(metric, X[groups != g], Y[groups != g]) ** p for g in range(12)]
+    pseudo = 12 * whole - 11 * np.array(left)
+    expected = [
+        *stats.t.interval(0.9, 11, pseudo.mean(), stats.sem(pseudo)),
+        pseudo.mean(),
+    ]
+    found = confidence_interval(metric, X + 1e6, Y, groups=groups, confidence_level=0.9)
+    expected = np.maximum(expected, 0) ** (1 / p)
+    if expected[1] < 1:  # else the metric's range may cut it
+        assert found.high == pytest.approx(expected[1], rel=1e-6)
+    assert [found.low, found.estimate] == pytest.approx(expected[::2], rel=1e-6)
+    assert found.plug_in == pytest.approx(whole ** (1 / p))
+
+
+def correlated(rng, n, rho=0.7, width=12):
+    X = rng.normal(size=(n, width))
+    return X, rho * X + np.sqrt(1 - rho**2) * rng.normal(size=(n, width))
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth"),
+    [
+        (GULPDistance(0.01), np.sqrt(2 * 12 * (1 - 0.49)) / (1 + 12 * 0.01)),
+        (CKADistance(), 1 - 0.49),
+    ],
+)
+def test_intervals_cover_a_truth_that_the_plug_in_misses(metric, truth, rng):
+    found = [
+        confidence_interval(metric, *correlated(rng, 400), random_state=i)
+        for i in range(100)
+    ]
+    assert sum(one.low <= truth <= one.high for one in found) >= 87
+    errors = np.mean([[one.estimate, one.plug_in] for one in found], axis=0) - truth
+    assert abs(errors[0]) < abs(errors[1])
+
+
+def test_groups_widen_the_interval_of_repeated_rows(rng):
+    X, Y = (np.repeat(one, 9, axis=0) for one in correlated(rng, 200, width=3))
+    naive, honest = (
+        confidence_interval(CKADistance(), X, Y, groups=groups, random_state=0)
+        for groups in (None, np.arange(200).repeat(9))
+    )
+    assert 2 < (honest.high - honest.low) / (naive.high - naive.low) < 4.5
+
+
+def test_a_paired_difference_decides_what_separate_intervals_cannot(rng):
+    X, Y = correlated(rng, 300, width=3)
+    Z, metric = Y + 0.12 * X, CKADistance()
+    found = difference_interval(metric, X, Z, Y, random_state=0)
+    far, near = (confidence_interval(metric, X, one, random_state=0) for one in (Y, Z))
+    assert near.high > far.low
+    assert found.high < 0
+    assert found.plug_in == pytest.approx(
+        distance(metric, X, Z) - distance(metric, X, Y)
+    )
+    assert found.estimate == pytest.approx(near.estimate - far.estimate)
+
+
+def test_an_interval_warns_where_it_does_not_hold(rng):
+    X, Y = correlated(rng, 150, width=70)
+    with pytest.warns(UserWarning, match="too few rows for these widths"):
+        confidence_interval(GULPDistance(1e-4), X, Y, random_state=0)
+    with pytest.warns(UserWarning, match="too near 0"):
+        assert confidence_interval(GULPDistance(), X, X).high == 0
+
+
+def test_preprocessing_comes_before_the_resampling(rng):
+    X, Y = correlated(rng, 300, width=3)
+    metric = PreprocessedDistance(CKADistance(), StandardScaler())
+    found = confidence_interval(metric, X * [1, 9, 99], Y, random_state=0)
+    expected = confidence_interval(
+        CKADistance(), X / X.std(0), Y / Y.std(0), random_state=0
+    )
+    assert found.low == pytest.approx(expected.low)
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "message"),
+    [
+        (MutualNeighborsDistance(), {}, "no value for a population"),
+        (EnergyDistance(), {}, "distance between samples"),
+        (CKADistance(), {"confidence_level": 95}, "confidence_level must be"),
+        (CKADistance(), {"groups": [0, 1] * 25}, "at least 10 groups"),
+        (CKADistance(), {"groups": [0, 1]}, "groups has 2 labels"),
+    ],
+)
+def test_bad_arguments_are_refused(metric, options, message, rng):
+    with pytest.raises((TypeError, ValueError), match=message):
+        confidence_interval(metric, *correlated(rng, 50), **options)
+
+
+def test_the_chance_level_has_the_reference_value(halves):
+    assert chance_level(GULPDistance(squared=True), *halves) == pytest.approx(
+        20.463641106825, abs=1e-9
+    )
+
+
+@over(
+    [
+        GULPDistance(),
+        KernelGULPDistance(),
+        CKADistance(),
+        CKADistance("rbf", debiased=True),
+        CCADistance(),
+        RSADistance(),
+        RSADistance(method="spearman"),
+    ]
+)
+def test_the_chance_level_is_the_mean_over_all_shuffles(metric, rng):
+    X, Y, p = rng.normal(size=(5, 2)), rng.normal(size=(5, 1)), power(metric)
+    fitted = clone(metric).fit(X)
+    every = [fitted.distance(Y[list(order)]) ** p for order in permutations(range(5))]
+    assert chance_level(metric, X, Y) ** p == pytest.approx(np.mean(every))
+
+
+@over([*DEFAULTS, CKADistance("rbf"), CCADistance("mean")])
+def test_null_distances_are_those_of_shuffled_rows(metric, rng):
+    X, Y = layers(rng, 40, 4, 6)
+    result = permutation_test(metric, X, Y, n_permutations=19, random_state=5)
+    shuffles = np.random.default_rng(5)
+    expected = [distance(metric, X, Y[shuffles.permutation(40)]) for _ in range(19)]
+    assert result.null_distances == pytest.approx(expected)
+    assert (result.pvalue, result.distance) == (
+        0.05,
+        pytest.approx(distance(metric, X, Y)),
+    )
+    assert result.chance_level == pytest.approx(np.mean(expected), rel=0.1)
+    assert chance_level(metric, X, Y, random_state=0) == pytest.approx(
+        np.mean(expected), rel=0.1
+    )
+
+
+def test_unrelated_representations_get_uniform_pvalues(rng):
+    pairs = rng.normal(size=(100, 2, 20, 3))
+    pvalues = [
+        permutation_test(CKADistance(), *two, n_permutations=19, random_state=i).pvalue
+        for i, two in enumerate(pairs)
+    ]
+    assert np.mean(pvalues) == pytest.approx(0.525, abs=0.11)
+
+
+def test_the_worst_task_has_the_reference_gap(halves):
+    task = GULPDistance().fit(halves[0]).worst_task(halves[1])
+    assert task.gap == pytest.approx(0.873411601990, abs=1e-9)
+
+
+@pytest.mark.parametrize("widths", [(4, 6), (4, 80), (30, 30)])
+@over([GULPDistance(0.3), KernelGULPDistance(0.3)])
+def test_explanations_follow_from_the_hat_matrices(metric, widths, rng):
+    X, Y = layers(rng, 50, *widths)
+    a, b = (
+        definitions.hat(Z, 0.3, getattr(metric, "kernel", "linear")) for Z in (X, Y)
+    )
+    fitted = clone(metric).fit(X)
+    task, squares = fitted.worst_task(Y), ((a - b) ** 2).sum(axis=1)
+    assert task.fitted_predictions == pytest.approx(a @ task.target)
+    assert task.other_predictions == pytest.approx(b @ task.target)
+    assert np.mean(task.target**2) == pytest.approx(1)
+    gap = np.sqrt(np.mean(((a - b) @ task.target) ** 2))
+    assert [task.gap, gap] == pytest.approx([np.linalg.norm(a - b, 2)] * 2)
+    assert fitted.row_shares(Y) == pytest.approx(squares / squares.sum())
+    assert not fitted.row_shares(rotated(rng, X)).any()
+
+
+def test_all_pairs_at_many_lams_equal_the_definition(rng):
+    models, lams = layers(rng, 60, 5, 8, 11, 7), [1, 0, 1e-3]
+    pairwise = PairwiseRepresentationDistance(n_jobs=2).fit(models[:3])
+    expected = [
+        [[definitions.gulp(a, b, lam) for a in models[:3]] for b in models]
+        for lam in lams
+    ]
+    np.testing.assert_allclose(pairwise.path(models, lams), expected, atol=1e-9)
+    own = pairwise.path(models[:3], lams)
+    assert (own == own.transpose(0, 2, 1)).all()
+    with pytest.raises(TypeError, match="needs a GULPDistance"):
+        PairwiseRepresentationDistance(CKADistance()).fit(models).path(models, lams)
+
+
+def test_the_standard_deviation_ratio_is_one_of_standard_deviations(rng):
+    points, families = rng.normal(size=9), list("aaabbbbbc")
+    ratios = standard_deviation_ratio(abs(points[:, None] - points), families)
+    spreads = [np.std(part, ddof=1) for part in (points, points[:3], points[3:8])]
+    assert ratios == pytest.approx(
+        {"a": spreads[0] / spreads[1], "b": spreads[0] / spreads[2]}
+    )
+    with pytest.raises(ValueError, match="symmetric"):
+        standard_deviation_ratio(rng.random((9, 9)), families)
