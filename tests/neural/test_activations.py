@@ -1,6 +1,7 @@
 """Capturing activations, against the same layers run by hand."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -159,6 +160,91 @@ def test_torchs_encoder_is_pooled_over_its_unpadded_tokens(tokens):
     )
 
 
+class Stack(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(9, 4)
+
+    def forward(self, input_ids, attention_mask=None, encoder_attention_mask=None):
+        return self.embed(input_ids)
+
+
+class Translator(nn.Module):
+    """Hands its masks on as Hugging Face's encoder-decoders do."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.decoder = Stack(), Stack()
+
+    def forward(self, input_ids, attention_mask, decoder_attention_mask=None):
+        self.encoder(input_ids, attention_mask)
+        return self.decoder(input_ids, decoder_attention_mask, attention_mask)
+
+
+def masked_mean(values, mask, scale=1):
+    return scale * (values * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+@pytest.mark.parametrize("layer", ["encoder", "encoder.embed"])
+def test_a_mask_is_found_when_forward_calls_a_part_of_the_model(layer, tokens):
+    model, (ids, mask) = Translator(), tokens.values()
+    found = extract_activations(
+        model,
+        [(ids, mask)],
+        layer,
+        pooling="token_mean",
+        forward=lambda m, b: m.encoder(*b),
+    )
+    close(found[layer], masked_mean(model.encoder(ids), mask))
+
+
+@pytest.mark.parametrize("is_padded", [False, True])
+def test_a_decoder_is_pooled_with_its_own_mask(is_padded, tokens):
+    model, (ids, mask) = Translator(), tokens.values()
+    own = mask.flip(0) if is_padded else torch.ones_like(mask)
+    batch = tokens | ({"decoder_attention_mask": own} if is_padded else {})
+    found = extract_activations(model, batch, "*.embed", pooling="token_mean")
+    close(found["encoder.embed"], masked_mean(model.encoder(ids), mask))
+    close(found["decoder.embed"], masked_mean(model.decoder(ids), own))
+    assert not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules())
+
+
+class MaskedMean(nn.Module):
+    def forward(self, values, mask=None):
+        return masked_mean(values, mask)
+
+
+@pytest.mark.parametrize(
+    "pooling", [partial(masked_mean, scale=1), MaskedMean(), MaskedMean().forward]
+)
+def test_any_callable_that_asks_for_the_mask_gets_it(pooling, tokens):
+    model, (ids, mask) = Stack(), tokens.values()
+    found = extract_activations(model, tokens, pooling=pooling)
+    close(found["output"], masked_mean(model(ids), mask))
+
+
+def test_a_built_in_function_can_pool(X):
+    close(extract_activations(nn.Identity(), X, pooling=torch.tanh)["output"], X.tanh())
+
+
+def test_each_model_may_have_its_own_pooling(tokens):
+    model, (ids, mask) = Stack(), tokens.values()
+    pooling = {"a": "first_token", "b": {"embed": "token_mean"}}
+    found = extract_activations(
+        {"a": model, "b": model}, tokens, "embed", pooling=pooling
+    )
+    close(found["a"]["embed"], model(ids)[:, 0])
+    close(found["b"]["embed"], masked_mean(model(ids), mask))
+
+
+def test_a_spatial_mean_takes_signals_and_refuses_tokens(tokens):
+    model, signals = nn.Sequential(nn.Conv1d(1, 2, 3), nn.ReLU()), torch.randn(5, 1, 6)
+    found = extract_activations(model, signals, "1", pooling="spatial_mean")
+    close(found["1"], model(signals).mean(2))
+    with pytest.raises(ValueError, match="Use 'token_mean'"):
+        extract_activations(Stack(), tokens, pooling="spatial_mean")
+
+
 def test_a_module_that_is_called_twice_gets_two_names(tokens):
     model = Text()
     found = extract_activations(model, tokens, "squash", pooling="flatten")
@@ -226,6 +312,9 @@ def test_memmaps_hold_the_rows_and_no_file_is_lost_or_left(mlp, X, tmp_path, cap
         ({"layers": {"a": "embed"}}, "model must be one too"),
         ({"loader": []}, "no batches"),
         ({"loader": ["some text"]}, "forward=lambda"),
+        ({"loader": ["some text"]}, r"tokenizer\(texts"),
+        ({"loader": {"input_ids": [[1, 2], [3]]}}, "padding=True"),
+        ({"layers": "base_model_prefix.embed"}, "Near matches: 'embed'"),
         ({"model": "bert"}, "model must be a torch module"),
         (
             {"loader": [torch.ones(2, n).long() for n in (3, 4)], "pooling": "flatten"},

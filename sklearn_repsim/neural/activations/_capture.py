@@ -15,10 +15,24 @@ from skorch import NeuralNet
 from torch import Tensor, nn
 
 from ..._linalg import Array
-from ._feeding import call, find_mask, may_hold_a_mask, moved, named_arguments
-from ._layers import Layer
+from ._feeding import (
+    call,
+    find_mask,
+    inner_mask,
+    may_hold_a_mask,
+    moved,
+    named_arguments,
+)
+from ._layers import Layer, enclosing
 from ._mlp import MLPS, as_torch
-from ._pooling import first_tensor, pool, pooling_of, uses_mask, usual_batch_axis
+from ._pooling import (
+    check_has_space,
+    first_tensor,
+    pool,
+    pooling_of,
+    uses_mask,
+    usual_batch_axis,
+)
 
 # Hooks belong to the model, so two threads would each record the other's batch.
 _HOOK_LOCK = threading.RLock()
@@ -85,6 +99,11 @@ class Capture:
             for layer in self.layers:
                 hook = layer.module.register_forward_hook  # type: ignore[assignment]
                 stack.enter_context(hook(partial(record.note_output, layer)))
+            for part in enclosing(self.model, self.layers):
+                stack.enter_context(
+                    part.register_forward_pre_hook(record.enter, with_kwargs=True)
+                )
+                stack.enter_context(part.register_forward_hook(record.leave))
             (self.forward or call)(self.model, record.batch)
         return record.checked()
 
@@ -100,6 +119,7 @@ class _Record:
     def __init__(self, capture: Capture, batch: Any) -> None:
         self.capture, self.batch = capture, batch
         self.inputs, self.mask = first_tensor(batch), find_mask(batch)
+        self.outer_masks: list[Tensor | None] = []
         self.calls: Counter[str] = Counter()
         self.rows: dict[str, Array] = {}
 
@@ -109,6 +129,13 @@ class _Record:
             self.inputs = inputs
         if (mask := find_mask(arguments)) is not None:
             self.mask = mask
+
+    def enter(self, part: nn.Module, args: Any, kwargs: Any) -> None:
+        self.outer_masks.append(self.mask)
+        self.mask = inner_mask(named_arguments(part, args, kwargs), self.mask)
+
+    def leave(self, part: nn.Module, args: Any, output: Any) -> None:
+        self.mask = self.outer_masks.pop()
 
     def note_output(self, layer: Layer, module: Any, args: Any, output: Any) -> None:
         self.calls[layer.name] += 1
@@ -121,6 +148,8 @@ class _Record:
                 "The second part of each batch looks like an attention mask, and would "
                 "be taken for targets. Put it in a dict as 'attention_mask'."
             )
+        if pooling == "spatial_mean":
+            check_has_space(output, self.capture.model, name)
         rows = pool(output, pooling, self.capture.axis(layer), self.mask, name).detach()
         # A copy, since a later in-place operation may overwrite the output.
         dtype = torch.float32 if rows.dtype == torch.bfloat16 else rows.dtype

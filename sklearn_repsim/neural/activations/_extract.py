@@ -56,7 +56,7 @@ def extract_activations(
         "token_mean", "first_token" or "last_token", which honour the attention mask;
         "spatial_mean"; or "flatten". These take the first tensor of a tuple or a dict.
         A function gets the whole output, and the mask if it has an argument `mask`. A
-        dict gives each name, pattern or class its own.
+        dict gives each name, pattern or class its own, or else each of several models.
     forward : callable, default=None
         ``forward(model, batch)`` runs the model on any other kind of batch, such as
         raw text. With several models, it may be a dict from their names.
@@ -77,6 +77,13 @@ def extract_activations(
     activations : dict
         From each layer's name, in the order in which they ran, to an array of shape
         (n_inputs, n_features). For a dict of models, from each name to such a dict.
+
+    Notes
+    -----
+    The attention mask is the batch's `attention_mask` or `src_key_padding_mask`, or the
+    one that reaches the model or a part of it around the layer. Pooling skips padding
+    on either side, but GPT-2 and its like count left padding as positions, which
+    changes their activations: pad on the right, or pass `position_ids`.
 
     Examples
     --------
@@ -154,13 +161,15 @@ def make_captures(
     model: Any, layers: Any, pooling: Any, forward: Any, batch_axis: Any, device: Any
 ) -> dict[Key, Capture]:
     """The checked arguments of each model, under the start of its keys."""
-    check_pooling(pooling)
     if batch_axis is not None:
         check_integer(batch_axis, "batch_axis", "≥ 0, or None", lambda axis: axis >= 0)
     is_many = isinstance(model, Mapping)
     models = {(name,): one for name, one in model.items()} if is_many else {(): model}
     if not models:
         raise ValueError("model is an empty dict. Pass at least one model.")
+    is_by_model = (
+        is_many and isinstance(pooling, Mapping) and set(pooling) == set(model)
+    )
     captures = {}
     for key, one in models.items():
         own = _own(layers, key, "layers")
@@ -171,12 +180,25 @@ def make_captures(
         found = find_layers(
             module, HIDDEN if own is None and isinstance(one, MLPS) else own
         )
-        captures[key] = Capture(module, found, pooling, batch_axis, run, device)
-    every = [layer for capture in captures.values() for layer in capture.layers]
-    for selector in pooling if isinstance(pooling, Mapping) else ():
-        if not any(matches(selector, one.name, one.module) for one in every):
-            raise ValueError(f"pooling has {selector!r}, which matches none of layers.")
+        check_pooling(pool := _own(pooling, key, "pooling") if is_by_model else pooling)
+        captures[key] = Capture(module, found, pool, batch_axis, run, device)
+    _check_pooling_is_used(list(captures.values()))
     return captures
+
+
+def _check_pooling_is_used(captures: list[Capture]) -> None:
+    for pooling in (
+        one.pooling for one in captures if isinstance(one.pooling, Mapping)
+    ):
+        every = [
+            layer for one in captures if one.pooling is pooling for layer in one.layers
+        ]
+        for selector in pooling:
+            if not any(matches(selector, one.name, one.module) for one in every):
+                raise ValueError(
+                    f"pooling has {selector!r}, which matches none of layers. Its keys "
+                    "must select layers, or else be the names of all the models."
+                )
 
 
 def _own(value: Any, key: Key, argument: str) -> Any:

@@ -38,7 +38,7 @@ def as_batches(loader: Any, batch_size: int) -> Iterable[Any]:
     if is_frame(loader) or is_series(loader):
         loader = loader.to_numpy()
     if isinstance(loader, list | tuple) and loader and _is_row(loader[0]):
-        loader = np.array(loader, dtype=object if isinstance(loader[0], str) else None)
+        loader = _as_array(loader)
     if isinstance(loader, np.ndarray | Tensor | sparse.csr_array):
         starts = range(0, count_rows(loader), batch_size)
         return [loader[start : start + batch_size] for start in starts]
@@ -48,6 +48,17 @@ def as_batches(loader: Any, batch_size: int) -> Iterable[Any]:
             f"of arrays; got {type(loader).__name__}."
         )
     return loader
+
+
+def _as_array(rows: Sequence[Any]) -> np.ndarray:
+    if isinstance(rows[0], str):
+        return np.array(rows, dtype=object)
+    if len(lengths := set(map(len, rows))) > 1:
+        raise ValueError(
+            f"loader has rows of {min(lengths)} to {max(lengths)} values, which do not "
+            "stack. Pad them to one length, as a tokenizer does with padding=True."
+        )
+    return np.array(rows)
 
 
 def _is_row(item: Any) -> bool:
@@ -90,6 +101,12 @@ def moved(batch: Any, device: Any, dtype: torch.dtype | None) -> Any:
 def call(model: nn.Module, batch: Any) -> Any:
     """Run a model on inputs, or on (inputs, targets). A dict holds its arguments."""
     if isinstance(batch, list | tuple):
+        if batch and isinstance(batch[0], str):
+            raise TypeError(
+                "loader holds texts, which a model cannot read. Tokenize them first, "
+                "or pass forward=lambda model, texts: model(**tokenizer(texts, "
+                "padding=True, return_tensors='pt'))."
+            )
         if first_tensor(batch) is None or len(batch) > 2:
             raise TypeError(
                 "A batch must be a tensor, a dict or (inputs, targets), and this is a "
@@ -115,6 +132,15 @@ def find_mask(arguments: Any) -> Tensor | None:
     if (padding := arguments.get("src_key_padding_mask")) is not None:
         return padding == 0
     return arguments.get("attention_mask")
+
+
+def inner_mask(arguments: Mapping[str, Any], outer: Tensor | None) -> Tensor | None:
+    """The mask within a part of a model, given its arguments and the mask around it."""
+    if outer is not None and outer is not arguments.get("encoder_attention_mask"):
+        return outer
+    # The part was called directly, or it is a decoder and has tokens of its own.
+    own = find_mask(arguments)
+    return own if isinstance(own, Tensor) and own.ndim == 2 else None
 
 
 def named_arguments(

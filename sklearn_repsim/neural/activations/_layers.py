@@ -68,14 +68,22 @@ def find_layers(model: nn.Module, layers: Any) -> list[Layer]:
     return list(found.values())
 
 
+def enclosing(model: nn.Module, layers: list[Layer]) -> list[nn.Module]:
+    """The parts of a model that are, or hold, any of the layers."""
+    paths = [layer.name.split(".") for layer in layers if layer.module is not model]
+    names = {".".join(path[: i + 1]) for path in paths for i in range(len(path))}
+    return list({id(part): part for part in map(model.get_submodule, names)}.values())
+
+
 def _unknown(selector: Any, names: list[str]) -> str:
     near = []
     if isinstance(selector, str):
-        # A wrapper adds a prefix to every name.
+        # A wrapper adds a prefix to every name, which either side may lack.
         near = [
             name
             for name in names
             if _fits(["**", *selector.split(".")], name.split("."))
+            or _fits(selector.split(".")[1:], name.split("."))
         ]
         near = near or get_close_matches(selector, names, 5, 0.5)
     outermost = sorted(names, key=lambda name: name.count("."))

@@ -40,6 +40,22 @@ def uses_mask(pooling: Any) -> bool:
     return pooling in _OVER_TOKENS
 
 
+def check_has_space(output: Any, model: nn.Module, name: str) -> None:
+    """Refuse a spatial mean that would average the features of each token."""
+    values = first_tensor(output)
+    if values is None or values.ndim != 3:
+        return
+    # Three axes are (n, C, length) after a 1-D convolution or pooling.
+    if not any(
+        "1d" in cls.__name__ for one in model.modules() for cls in type(one).mro()
+    ):
+        raise ValueError(
+            f"Layer {name!r} seems to give (n, tokens, d), and pooling='spatial_mean' "
+            "would average over d. Use 'token_mean', also for a vision transformer. If "
+            "the last axis is space, pass pooling=lambda output: output.mean(2)."
+        )
+
+
 def first_tensor(value: Any) -> Tensor | None:
     """The first with any axes in nested tuples and dicts, so never a loss."""
     if isinstance(value, Tensor):
@@ -66,10 +82,7 @@ def pool(
 ) -> Tensor:
     """The rows of one layer. They may share memory with `output`."""
     if callable(pooling):
-        takes_mask = inspect.isfunction(pooling) and (
-            "mask" in inspect.signature(pooling).parameters
-        )
-        rows = pooling(output, mask=mask) if takes_mask else pooling(output)
+        rows = pooling(output, mask=mask) if _takes_mask(pooling) else pooling(output)
         if not isinstance(rows, Tensor) or rows.ndim != 2:
             raise ValueError(
                 f"pooling must return a tensor of shape (n, features), and for layer "
@@ -96,6 +109,14 @@ def pool(
     else:
         rows = _over_tokens(wide, pooling, mask, name)
     return rows.to(values.dtype) if values.is_floating_point() else rows
+
+
+def _takes_mask(pooling: Any) -> bool:
+    function = pooling.forward if isinstance(pooling, nn.Module) else pooling
+    try:
+        return "mask" in inspect.signature(function).parameters
+    except ValueError:  # torch's built-in functions have no signature
+        return False
 
 
 def _padded(output: Any, name: str) -> Tensor:
