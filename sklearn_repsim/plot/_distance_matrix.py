@@ -119,7 +119,7 @@ class DistanceMatrixDisplay:
             columns = rows
         columns = chosen_names(self.column_names, columns, "column_names")
         is_own = rows == columns and len(rows) > 1 and not values.diagonal().any()
-        shown = np.ma.masked_array(values, np.eye(*values.shape, dtype=bool) & is_own)
+        shown = np.ma.masked_array(values, is_own & (np.eye(*values.shape) > 0))
         labels = as_labels(rows), as_labels(columns)
 
         cell = float(np.clip(7 / max(values.shape), 0.115, 0.9))

@@ -152,6 +152,8 @@ class GULPPathDisplay:
         what = "GULP distance" + " / chance level" * relative
         ax.set(xscale="log", xlabel="λ", ylabel=what)
         ax.set_ylim(0, 1.05 * ax.dataLim.ymax or 1)
-        ax.legend(frameon=False)
+        handles, _ = ax.get_legend_handles_labels()
+        handles.sort(key=lambda line: line.get_gid() != "path")  # the curves first
+        ax.legend(handles=handles, frameon=False)
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -91,6 +91,15 @@ def test_the_path_is_drawn_with_its_chance_level(halves, digit):
     )
 
 
+def test_the_legend_lists_all_paths_before_their_chance_level():
+    ax = None
+    for name in "ab":
+        display = GULPPathDisplay([1, 2], [2, 1], chance_levels=[3, 2], name=name)
+        ax = display.plot(ax).ax_
+    legend = [text.strip() for text in texts(ax.get_legend().get_texts())]
+    assert legend == ["a", "b", "chance level"]
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
