@@ -1,7 +1,7 @@
 """Blocked matrix products.
 
-Everything here goes through NumPy. SciPy has the triangular routines, but it holds
-the GIL while they run, and its second BLAS pool competes with NumPy's.
+On the host, everything goes through NumPy. SciPy has the triangular routines, but it
+holds the GIL while they run, and its second BLAS pool competes with NumPy's.
 """
 
 from itertools import pairwise
@@ -10,6 +10,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._device import (
+    as_type,
+    empty,
+    float_type,
+    namespace,
+    to_host,
+    zeros,
+)
 
 Array = NDArray[Any]
 
@@ -35,21 +44,22 @@ def upper_tiles(length: int, side: int) -> list[tuple[slice, slice]]:
 
 def row_squares(a: Array) -> Array:
     """The squared norm of each row."""
-    return np.vecdot(a, a)
+    return namespace(a).vecdot(a, a)
 
 
 def sum_of_squares(a: Array) -> float:
     """The squared Frobenius norm, summed over rows in float64."""
-    if a.dtype == np.float64:
-        return float(np.vdot(a, a))
-    return float(row_squares(a).sum(dtype=np.float64))
+    if float_type(a) == np.float64:
+        flat = a.reshape(-1)
+        return float(flat @ flat)
+    return float(as_type(row_squares(a), np.float64).sum())
 
 
 def cross_product(a: Array, b: Array) -> Array:
     """``a.T @ b`` in float64, with a rounding error that does not grow with rows."""
-    if np.result_type(a, b) == np.float64:
-        return a.T @ b
-    total = np.zeros((a.shape[1], b.shape[1]))
+    if np.float64 in (float_type(a), float_type(b)):
+        return as_type(a, np.float64).T @ as_type(b, np.float64)
+    total = zeros((a.shape[1], b.shape[1]), a)
     for rows in even_slices(len(a), _FLOAT32_ROWS):
         total += a[rows].T @ b[rows]
     return total
@@ -57,18 +67,18 @@ def cross_product(a: Array, b: Array) -> Array:
 
 def times_upper(a: Array, upper: Array) -> Array:
     """``a @ upper`` for an upper triangular matrix, skipping most of its zeros."""
-    upper = upper.astype(a.dtype, copy=False)
-    out = np.empty(a.shape, a.dtype)
+    upper, out = as_type(upper, float_type(a)), empty(a.shape, a, float_type(a))
     for columns in even_slices(len(upper), _TRIANGULAR_BLOCK):
         stop = columns.stop
-        np.matmul(a[:, :stop], upper[:stop, columns], out=out[:, columns])
+        namespace(a).matmul(a[:, :stop], upper[:stop, columns], out=out[:, columns])
     return out
 
 
 def inverse_cholesky(matrix: Array) -> Array:
     """Overwrite a positive matrix with the upper triangular T of its inverse T Tᵀ."""
     if len(matrix) <= _TRIANGULAR_BLOCK // 2:
-        matrix[...] = np.linalg.inv(np.linalg.cholesky(matrix, upper=True))
+        linalg = namespace(matrix).linalg
+        matrix[...] = linalg.inv(linalg.cholesky(matrix, upper=True))
         return matrix
     # Halving turns nearly all of the work into matrix products.
     head, tail = slice(len(matrix) // 2), slice(len(matrix) // 2, None)
@@ -76,7 +86,7 @@ def inverse_cholesky(matrix: Array) -> Array:
     coupling = times_upper(matrix[tail, head], first)
     matrix[tail, tail] -= coupling @ coupling.T
     second = inverse_cholesky(matrix[tail, tail])
-    np.negative(times_upper(first @ coupling.T, second), out=matrix[head, tail])
+    matrix[head, tail] = times_upper(first @ coupling.T, -second)
     matrix[tail, head] = 0
     return matrix
 
@@ -84,8 +94,14 @@ def inverse_cholesky(matrix: Array) -> Array:
 def joint_coordinates(a: Array, b: Array) -> tuple[Array, Array]:
     """The columns of `a` and `b` in one orthonormal basis of their joint span."""
     width = a.shape[1] + b.shape[1]
-    triangle = np.empty((0, width))
+    xp, triangle = namespace(a), empty((0, width), a)
     for rows in even_slices(len(a), max(4 * width, 4096)):
-        stacked = np.block([[triangle], [a[rows], b[rows]]])
-        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+        stacked = xp.concat([triangle, xp.concat([a[rows], b[rows]], axis=1)])
+        found = xp.linalg.qr(stacked, mode="r")
+        triangle = found[1] if isinstance(found, tuple) else found
     return triangle[:, : a.shape[1]], triangle[:, a.shape[1] :]
+
+
+def singular_values(matrix: Array) -> Array:
+    """Those of a matrix on any device, on the host."""
+    return to_host(namespace(matrix).linalg.svdvals(matrix))

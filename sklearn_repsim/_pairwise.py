@@ -7,18 +7,18 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._linalg import Array
-from ._parallel import Workers
-from ._validation import check_integer
+from ._parallel import Workers, make_workers
+from ._state import Stored
+from ._validation import with_default
 from .base import BaseDistance, check_metric
 
 
-class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
+class _DistanceMatrix(TransformerMixin, Stored, BaseEstimator, ABC):
     """The matrix of a metric's distances. Its inputs arrive as (label, input) pairs."""
 
     _compares_samples = False
@@ -48,9 +48,7 @@ class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
         self : object
             The estimator.
         """
-        nested = any(key.startswith("metric__") for key in params)
-        if nested and params.get("metric", self.metric) is None:
-            params["metric"] = self._default_metric()
+        params = with_default(self, params, "metric", self._default_metric)
         return super().set_params(**params)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -113,11 +111,7 @@ class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
         return clone(metric), self._workers()
 
     def _workers(self) -> Workers:
-        if self.n_jobs is not None:
-            check_integer(self.n_jobs, "n_jobs", "other than 0, or None", bool)
-        if not isinstance(self.verbose, bool):
-            check_integer(self.verbose, "verbose", "≥ 0, or a bool", lambda v: v >= 0)
-        return Workers(effective_n_jobs(self.n_jobs), bool(self.verbose))
+        return make_workers(self.n_jobs, self.verbose)
 
     def _store(
         self,
@@ -131,11 +125,14 @@ class _DistanceMatrix(TransformerMixin, BaseEstimator, ABC):
         self.metric_, self.names_, self._inputs = metric, names, stored
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = True
-        tags.input_tags.dict = True
-        return tags
+        return accept_collections(super().__sklearn_tags__())
+
+
+def accept_collections(tags: Tags) -> Tags:
+    """Tags for an estimator whose samples are whole tables."""
+    tags.input_tags.two_d_array = False
+    tags.input_tags.three_d_array = tags.input_tags.dict = True
+    return tags
 
 
 class _LabelledRows:

@@ -1,15 +1,20 @@
-"""Threads, the memory that they may use, and their progress bar."""
+"""Threads or joblib's workers, the memory that they may use, and their progress bar."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn import get_config
 from threadpoolctl import ThreadpoolController
+
+from ._linalg import even_slices
+from ._validation import check_integer
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -36,14 +41,19 @@ def _thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
 
 @dataclass(frozen=True)
 class Workers:
-    """Runs tasks on threads, and takes their results in order."""
+    """Runs tasks, and takes their results in order."""
 
     n_jobs: int = 1
     verbose: bool = False
+    is_remote: bool = False  # on a joblib back end whose workers share no memory
     # Read at creation: scikit-learn's configuration is local to the caller's thread.
     working_memory: float = field(
         default_factory=lambda: get_config()["working_memory"] * 2**20
     )
+
+    def in_process(self) -> "Workers":
+        """Threads, for tasks whose data should not be sent anywhere."""
+        return replace(self, is_remote=False)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str
@@ -67,11 +77,40 @@ class Workers:
         n_workers = min(self.n_jobs, len(tasks))
         with ExitStack() as stack:
             results: Iterable[Any] = map(function, tasks)
-            if n_workers > 1:
+            if n_workers > 1 and self.is_remote:
+                results = _remotely(function, tasks, n_workers, collect is sum)
+            elif n_workers > 1:
                 pool = stack.enter_context(_thread_pool(n_workers))
                 results = pool.map(function, tasks)
             if self.verbose and tasks:
                 from tqdm.auto import tqdm  # in a notebook, this import loads widgets
 
-                results = stack.enter_context(tqdm(results, label, total=len(tasks)))
+                total = n_workers if self.is_remote and collect is sum else len(tasks)
+                results = stack.enter_context(tqdm(results, label, total=total))
             return collect(results)
+
+
+def _remotely(
+    function: Callable[[Any], Any], tasks: Sequence[Any], n_workers: int, is_sum: bool
+) -> Iterator[Any]:
+    """One run of tasks for each worker, since each run carries the data along."""
+
+    def run(some: Sequence[Any]) -> list[Any]:
+        return [sum(map(function, some))] if is_sum else list(map(function, some))
+
+    runs = even_slices(len(tasks), -(-len(tasks) // n_workers))
+    # Dask would scatter plain arguments, and those are lost with their worker.
+    calls = (delayed(partial(run, tasks[some]))() for some in runs)
+    for results in Parallel(n_workers, batch_size=1)(calls):
+        yield from results
+
+
+def make_workers(n_jobs: Any, verbose: Any) -> Workers:
+    """From an estimator's arguments. Threads, unless the caller chose a back end."""
+    if n_jobs is not None:
+        check_integer(n_jobs, "n_jobs", "other than 0, or None", bool)
+    if not isinstance(verbose, bool):
+        check_integer(verbose, "verbose", "≥ 0, or a bool", lambda level: level >= 0)
+    backend, _ = get_active_backend(prefer="threads")
+    is_remote = not getattr(backend, "supports_sharedmem", False)
+    return Workers(effective_n_jobs(n_jobs), bool(verbose), is_remote)

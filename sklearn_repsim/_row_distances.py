@@ -6,6 +6,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
+from ._device import (
+    like,
+    namespace,
+    to_host,
+)
 from ._linalg import Array, row_squares, upper_tiles
 
 TILE = 384
@@ -17,11 +22,10 @@ class RowDistances:
     """Squared Euclidean distances between rows."""
 
     def __init__(self, features: Array) -> None:
-        self._rounding = (64 * _EPS) ** 2 * row_squares(features).mean()
+        self._rounding = (64 * _EPS) ** 2 * float(row_squares(features).mean())
         # An outlier drags the mean far from the other rows, but not the median.
-        self.features = features - np.median(
-            features[:: len(features) // 64 + 1], axis=0
-        )
+        some = to_host(features[:: len(features) // 64 + 1])
+        self.features = features - like(np.median(some, axis=0), features)
         self._squares = row_squares(self.features)
 
     def block(self, rows: slice = _EVERYTHING, columns: slice = _EVERYTHING) -> Array:
@@ -34,12 +38,12 @@ class RowDistances:
         # That sum cancels for rows that nearly coincide, so subtract those directly.
         total *= 1e-5
         total += self._rounding
-        i, j = np.nonzero(block < total)
+        i, j = namespace(block).nonzero(block < total)
         step = max(1, TILE**2 // a.shape[1])
         for start in range(0, len(i), step):
             near = i[start : start + step], j[start : start + step]
             exact = row_squares(a[near[0]] - b[near[1]])
-            block[near] = np.where(exact > self._rounding, exact, 0)
+            block[near] = exact * (exact > self._rounding)
         return block
 
     def median(self) -> float:
@@ -59,7 +63,10 @@ class RowDistances:
             return -np.inf, np.inf
         # The sample decides only how much is held, never the result.
         draws = np.random.default_rng(0).integers(n, size=(40, 2, 128))
-        sample = [row_squares(self.features[i] - self.features[j]) for i, j in draws]
+        gaps = (
+            self.features[i] - self.features[j] for i, j in like(draws, self.features)
+        )
+        sample = [to_host(row_squares(gap)) for gap in gaps]
         low, high = np.quantile(sample, [0.46, 0.54])
         return low * (1 - 1e-9), high * (1 + 1e-9)
 
@@ -68,8 +75,8 @@ class RowDistances:
         below, middle = 0, []
         for rows, columns in upper_tiles(len(self.features), TILE):
             block, copies = self.block(rows, columns), 1 if rows == columns else 2
-            below += copies * int(np.count_nonzero(block < low))
-            middle += copies * [block[(block >= low) & (block <= high)]]
+            below += copies * int(namespace(block).count_nonzero(block < low))
+            middle += copies * [to_host(block[(block >= low) & (block <= high)])]
         return below, np.concatenate(middle)
 
 

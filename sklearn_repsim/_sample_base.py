@@ -21,6 +21,7 @@ from ._samples import (
     relabellings,
     stack_rows,
 )
+from ._state import atomic
 from ._validation import draw_seed
 from .base import BaseDistance
 
@@ -34,8 +35,10 @@ class SampleDistance(BaseDistance):
 
     # Whether swapping the samples gives the same estimate, not just the same truth.
     _is_reversible = False
+    _takes_device = False  # whether `_parse` may get a tensor
     _least_rows = 1  # in each sample, for `_tested`
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the reference sample.
 
@@ -52,7 +55,8 @@ class SampleDistance(BaseDistance):
             The fitted estimator.
         """
         self._check_params()
-        metric, sample = clone(self), read_sample(X, "X")
+        metric = clone(self)
+        sample = read_sample(X, "X", keep_device=self._takes_device)
         reference = replace(metric._parse(sample).stored(), name="the reference")
         metric._review(reference)
         record_columns(self, sample)
@@ -145,7 +149,7 @@ class SampleDistance(BaseDistance):
         self._draw_seed()
 
     def _read(self, X: Any, name: str) -> Any:
-        return self._parse(read_sample(X, name))
+        return self._parse(read_sample(X, name, keep_device=self._takes_device))
 
     def _meet(self, Y: Any, name: str = "Y") -> tuple[Pool, np.random.Generator]:
         """The reference pooled with `Y`, and the generator for this comparison."""

@@ -22,7 +22,12 @@ from ._columns import (
     match_columns,
     read_column,
 )
+from ._device import (
+    is_on_device,
+    to_host,
+)
 from ._linalg import Array
+from ._state import Stored
 from ._validation import check_weights, is_mapped, unwrap
 
 
@@ -45,6 +50,9 @@ class Sample:
         """A copy that later changes to the caller's rows cannot reach."""
         return self if is_mapped(self.rows) else replace(self, rows=deepcopy(self.rows))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"rows": to_host(self.rows)}  # so that it opens anywhere
+
     def header(self) -> Header | None:
         """The columns, if the rows have any."""
         if is_frame(self.rows):
@@ -54,7 +62,7 @@ class Sample:
         return Header(self.name, shape[1], None) if len(shape) > 1 else None
 
 
-class Mixture:
+class Mixture(Stored):
     """A sample in several parts, each with its share of the distribution.
 
     Every divergence takes one in place of an array. Use it for strata or files that
@@ -184,10 +192,20 @@ def take_rows(rows: Any, positions: Array) -> Any:
     return _safe_indexing(rows, positions)
 
 
-def read_sample(X: Any, name: str, *, allow_empty: bool = False) -> Sample:
+def read_sample(
+    X: Any, name: str, *, allow_empty: bool = False, keep_device: bool = False
+) -> Sample:
     """Check what holds for every sample. The result may share memory with `X`."""
     if isinstance(X, Mixture):
         return Sample(name, X._rows, X._weights)
+    if (
+        keep_device
+        and is_on_device(X)
+        and X.ndim == 2
+        and X.numel()
+        and not X.is_complex()
+    ):
+        return Sample(name, X.detach().to_dense())
     rows = _read_rows(X, name)
     if not (count_rows(rows) or allow_empty):
         raise ValueError(f"{name} has 0 samples, so it has no distribution. Pass rows.")

@@ -8,11 +8,15 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from array_api_compat import array_namespace, is_torch_array
+from array_api_compat import array_namespace, is_dask_array, is_torch_array
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_array
+
+from ._device import (
+    to_host,
+)
 
 
 def check_number(
@@ -84,19 +88,38 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
     return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
 
 
+def with_default(
+    estimator: Any, params: dict[str, Any], name: str, make: Callable[[], Any]
+) -> dict[str, Any]:
+    """Arguments for `set_params`, with the estimator that None stands for."""
+    is_nested = any(key.startswith(f"{name}__") for key in params)
+    if is_nested and params.get(name, getattr(estimator, name)) is None:
+        return params | {name: make()}
+    return params
+
+
 def unwrap(X: Any, name: str) -> Any:
     """`X` in a form that scikit-learn reads faithfully. Most input already is."""
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values. Fill them in or drop their rows.")
+    if is_dask_array(X):
+        raise lazy_error(name)
     if is_torch_array(X):
-        if X.is_floating_point() and X.element_size() < 4:
-            X = X.float()  # NumPy has no bfloat16
-        return X.detach().to_dense().numpy(force=True)
+        return to_host(X)
     if _is_tensor_rows(X):
         return [unwrap(row, name) for row in X]
     if nw.dependencies.is_pandas_like_dataframe(X) and X.columns.has_duplicates:
         return X.set_axis(range(X.shape[1]), axis=1)  # as after joining two layers
     return X
+
+
+def lazy_error(name: str) -> TypeError:
+    """The refusal of a Dask array where the rows themselves are needed."""
+    return TypeError(
+        f"{name} is a Dask array, and this needs its rows in memory. Call .compute() "
+        "on it. The distances of GULP, biased linear CKA, the CCA family and "
+        "Procrustes take it as it is."
+    )
 
 
 def _is_tensor_rows(X: Any) -> bool:
@@ -115,8 +138,9 @@ def is_mapped(values: Any) -> bool:
 def rounding_unit(X: Any, converted: Any) -> float:
     """The relative precision in which `X` arrived, before it was converted."""
     X = X[0] if _is_tensor_rows(X) else X
-    if is_torch_array(X) and X.is_floating_point():
-        return float(array_namespace(X).finfo(X.dtype).eps)
+    if is_torch_array(X):
+        xp = array_namespace(X)
+        return float(xp.finfo(X.dtype if X.is_floating_point() else xp.float64).eps)
     dtype = converted.dtype if converted.dtype.kind == "f" else np.float64
     if nw.dependencies.is_into_dataframe(X):
         # One float64 or integer column widens a whole frame, but not its precision.
@@ -166,7 +190,7 @@ def as_numbers(X: Any, name: str) -> Any:
     return sparse.csr_array(X) if sparse.issparse(X) else X
 
 
-def check_finite(values: Any, name: str) -> None:
+def check_finite(values: Any, name: str, first_row: int = 0) -> None:
     """Refuse NaN and infinity, and say where the first one is."""
     if sparse.issparse(values):
         entries = values.tocoo()
@@ -175,8 +199,8 @@ def check_finite(values: Any, name: str) -> None:
         rows = np.nonzero(~np.isfinite(values))[0]
     if len(rows):
         raise ValueError(
-            f"{name} contains NaN or infinity, first in row {rows[0]}. Impute these "
-            "values, or drop their rows from every input."
+            f"{name} contains NaN or infinity, first in row {first_row + rows[0]}. "
+            "Impute these values, or drop their rows from every input."
         )
 
 

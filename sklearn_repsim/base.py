@@ -8,11 +8,12 @@ from sklearn.base import BaseEstimator
 
 from ._linalg import Array
 from ._parallel import Workers
+from ._state import Stored
 
 __all__: list[str] = []
 
 
-class BaseDistance(BaseEstimator, ABC):
+class BaseDistance(Stored, BaseEstimator, ABC):
     """An estimator with ``fit(X).distance(Y)`` and ``fit(X).score(Y)``.
 
     The private methods are all that meta-estimators may assume of a metric.

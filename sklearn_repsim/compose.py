@@ -16,6 +16,7 @@ from ._parallel import Workers
 from ._preprocessing import PooledPreprocessing, check_transformer, fit_transform
 from ._sample_base import accept_anything, record_columns
 from ._samples import read_sample
+from ._state import atomic
 from ._validation import check_same_labels, is_vector, row_labels, unwrap
 from .base import BaseDistance, check_metric
 
@@ -66,6 +67,7 @@ class PreprocessedDistance(MetaEstimatorMixin, BaseDistance):
         self.metric = metric
         self.transformer = transformer
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the transformer and the metric on a representation, or keep a sample.
 

@@ -112,6 +112,7 @@ _BY_CLASS = {
 
 def by_definition(metric, X, Y):
     params = metric.get_params()
+    params.pop("max_memory_gb", None)
     params.pop("rank_tol", None)
     params.pop("target_type", None)
     return _BY_CLASS[type(metric).__name__](X, Y, **params)

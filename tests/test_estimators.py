@@ -59,7 +59,13 @@ def test_scikit_learn_checks_pass(estimator, check, monkeypatch):
 def test_every_public_metric_is_in_the_common_tests():
     public = {name for name in sklearn_repsim.__all__ if name[0].isupper()}
     tested = {type(estimator).__name__ for estimator in ESTIMATORS + SAMPLE_METRICS}
-    rowless = {"PairwiseRepresentationDistance", "PairwiseSampleDistance"}
+    rowless = {
+        "GULPLoss",
+        "GULPSketch",
+        "IncrementalRepresentationDistance",
+        "PairwiseRepresentationDistance",
+        "PairwiseSampleDistance",
+    }
     others = {name for name in public if name.startswith("Drift")}
     assert public - tested == rowless | others | {
         "CriticNet",

@@ -7,7 +7,7 @@ less accurate (section 4.4 and appendix B.9), and whether models cluster alike o
 that they were never trained for (appendix B.6). Reduced size: the 117 hidden layers of
 36 small networks on 4,000 images of digits, in place of 120 to 800 layers of BERT
 models and of 37 ImageNet models.
-"""  # noqa: D205, D400
+"""
 
 # %%
 import matplotlib.pyplot as plt

@@ -6,7 +6,7 @@ The GULP paper maps fully connected networks by their last hidden layer (section
 and follows independent runs through their training (section 4.3). Reduced size: 36
 networks of depth 1 to 6 and width 32 to 128 on 5,000 images of digits, in place of 400
 on MNIST; and 8 runs of 30 epochs, in place of 16 ResNets trained for 50 on CIFAR-10.
-"""  # noqa: D205, D400
+"""
 
 # %%
 # Does a network lie nearest to others of its kind? A standard deviation ratio above 1

@@ -5,7 +5,7 @@ GULP runs from CCA to CKA
 Figure 2 of the GULP paper plots one distance against another, with a point for each
 pair of models. Reduced size: 36 small networks on 5,000 images of digits, in place of
 37 ImageNet models on 10,000 images.
-"""  # noqa: D205, D400
+"""
 
 # %%
 # Measure all 630 pairs. GULP is squared here, as in the paper's code.

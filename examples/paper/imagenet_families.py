@@ -6,7 +6,7 @@ Figure 6 of the GULP paper clusters 37 pretrained models by their last hidden la
 10,000 images. The size is not reduced, and nothing is measured anew: the distances are
 those published by the paper's authors, Boix-Adserà, Lawrence, Stepaniants and Rigollet
 (github.com/sgstepaniants/GULP; MIT licence, © 2023 George Stepaniants).
-"""  # noqa: D205, D400
+"""
 
 # %%
 # The paper counts RegNets among the ResNets.

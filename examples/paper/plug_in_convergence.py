@@ -5,7 +5,7 @@ How fast the estimate converges
 Theorem 3 of the GULP paper bounds the error of the squared distance on n inputs by a
 multiple of 1/√n. Reduced size: 15 pairs of small networks, in place of 105 pairs of
 ImageNet models. The value on 200,000 images of digits stands for the truth.
-"""  # noqa: D205, D400
+"""
 
 # %%
 # Draw 20 new samples of each size, and average the relative error over them and over

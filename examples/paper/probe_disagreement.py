@@ -7,7 +7,7 @@ models by how much their probes disagree on new inputs (section 4.1, and appendi
 for logistic probes). Reduced size: 36 small networks in place of 37 ImageNet models,
 and distances from 5,000 images of digits in place of 10,000. As in the paper, probes
 train on 5,000 images and predict 3,000, and the results are means over 10 trials.
-"""  # noqa: D205, D400
+"""
 
 # %%
 # The distances, the probes' training and their test each have rows of their own.

@@ -10,6 +10,9 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from .._columns import listed
+from .._device import (
+    is_on_device,
+)
 from .._sample_base import SampleDistance
 from .._samples import Pool, Sample
 from .._tabular import (
@@ -78,9 +81,9 @@ class GeometricDistance(TableDistance):
 
 def in_safe_units(pool: Pool) -> tuple[Pool, float]:
     """With rows that can be squared, in a unit that is a power of 2; and that unit."""
-    values: Any = pool.rows.values
-    unit = ldexp(1.0, max(frexp(abs(values).max())[1] - 1, -1000))
+    values: Any = pool.rows if is_on_device(pool.rows) else pool.rows.values
+    unit = ldexp(1.0, max(frexp(float(abs(values).max()))[1] - 1, -1000))
     values = values / unit
-    if not sparse.issparse(values):
+    if isinstance(values, np.ndarray):
         values = np.ascontiguousarray(values)
     return replace(pool, rows=values), unit

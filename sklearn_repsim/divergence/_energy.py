@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
+from .._device import (
+    namespace,
+)
 from .._linalg import Array
 from .._samples import Pool
 from ._quadratic import KernelStatistic
@@ -46,6 +47,7 @@ class EnergyDistance(KernelStatistic):
         self, pool: Pool, unit: float
     ) -> tuple[Callable[[Array], Array], float]:
         def kernel(squared: Array) -> Array:
-            return np.negative(np.sqrt(squared, out=squared), out=squared)
+            xp = namespace(squared)
+            return xp.negative(xp.sqrt(squared, out=squared), out=squared)
 
         return kernel, unit

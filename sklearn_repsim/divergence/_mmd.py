@@ -6,6 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._device import (
+    is_on_device,
+    like,
+    namespace,
+    to_host,
+)
 from .._linalg import Array
 from .._row_distances import row_distances
 from .._samples import Pool
@@ -84,7 +90,9 @@ class MaximumMeanDiscrepancy(KernelStatistic):
 
         def kernel(squared: Array) -> Array:
             squared *= -gamma
-            return np.expm1(squared, out=squared)  # the 1 cancels anyway
+            return namespace(squared).expm1(
+                squared, out=squared
+            )  # the 1 cancels anyway
 
         return kernel, 1.0
 
@@ -94,9 +102,9 @@ def median_squared_distance(rows: Any) -> float:
     n_rows, width = rows.shape
     if n_rows > _MEDIAN_ROWS:
         # Evenly along a fixed direction, so that the choice ignores the labels.
-        order = np.argsort(rows @ np.random.default_rng(0).standard_normal(width))
-        rows = rows[
-            order[(2 * np.arange(_MEDIAN_ROWS) + 1) * n_rows // (2 * _MEDIAN_ROWS)]
-        ]
-    squared = row_distances(rows).block()
+        direction = np.random.default_rng(0).standard_normal(width)
+        along = rows @ (like(direction, rows) if is_on_device(rows) else direction)
+        ranks = (2 * np.arange(_MEDIAN_ROWS) + 1) * n_rows // (2 * _MEDIAN_ROWS)
+        rows = rows[np.argsort(to_host(along))[ranks].tolist()]
+    squared = to_host(row_distances(rows).block())
     return float(np.median(squared[squared > 0])) if squared.any() else 1.0

@@ -2,12 +2,22 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from .._columns import match_columns
+from .._device import (
+    is_on_device,
+    like,
+    namespace,
+    to_host,
+)
 from .._linalg import Array, upper_tiles
 from .._row_distances import TILE, row_distances
-from .._samples import Pool, relabellings
+from .._samples import Pool, Sample, relabellings
+from .._tabular import Table, read_table
 from .._validation import check_flag
 from ._base import GeometricDistance, in_safe_units
 
@@ -17,6 +27,7 @@ class KernelStatistic(GeometricDistance):
 
     squared: bool
     debiased: bool
+    _takes_device = True
 
     @abstractmethod
     def _kernel(
@@ -31,16 +42,35 @@ class KernelStatistic(GeometricDistance):
         check_flag(self.squared, "squared")
         check_flag(self.debiased, "debiased")
 
+    def _parse(self, sample: Sample) -> Any:
+        if is_on_device(sample.rows) and sample.rows.isfinite().all():
+            return sample
+        return super()._parse(replace(sample, rows=to_host(sample.rows)))
+
+    def _review(self, reference: Any) -> None:
+        if isinstance(reference, Table):
+            super()._review(reference)
+
+    def _pool(self, reference: Any, batch: Any) -> Pool:
+        both = reference, batch
+        rows: list[Any] = [getattr(side, "rows", None) for side in both]
+        if all(map(is_on_device, rows)) and rows[0].device == rows[1].device:
+            match_columns(reference.header(), batch.header(), self._name())
+            stacked = namespace(rows[0]).concat([one.double() for one in rows])
+            return Pool.of(stacked, *both)
+        return super()._pool(*map(_as_table, both))
+
     def _measure(self, pool: Pool, unit: float, rng: np.random.Generator) -> float:
         if self.debiased:
             pool.check_sizes(2, "debiased=True")
         kernel, scale = self._kernel(pool, unit)
         sides = np.column_stack([~pool.is_batch, pool.is_batch]) * pool.weights[:, None]
         distances, means = row_distances(pool.rows), np.zeros((2, 2))
-        for rows, columns in upper_tiles(len(sides), TILE):
-            part = (
-                sides[rows].T @ kernel(distances.block(rows, columns)) @ sides[columns]
-            )
+        is_far = is_on_device(pool.rows)
+        weights = like(sides, pool.rows) if is_far else sides
+        for rows, columns in upper_tiles(len(sides), 8 * TILE if is_far else TILE):
+            block = kernel(distances.block(rows, columns))
+            part = to_host(weights[rows].T @ block @ weights[columns])
             means += part if rows == columns else part + part.T
         within = means.diagonal()
         if self.debiased:  # the diagonal is 0, so only its weight has to be taken out
@@ -62,3 +92,9 @@ class KernelStatistic(GeometricDistance):
             part = np.einsum("ij,ij->j", labels[rows] - share, product)
             values += part if rows == columns else 2 * part
         return values
+
+
+def _as_table(side: Any) -> Table:
+    if isinstance(side, Table):
+        return side
+    return read_table(replace(side, rows=to_host(side.rows)))

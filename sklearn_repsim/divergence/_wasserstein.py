@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.metrics.pairwise import manhattan_distances
 
+from .._limits import check_max_memory, check_memory
 from .._linalg import Array, even_slices
 from .._row_distances import TILE, row_distances
 from .._samples import Pool
@@ -28,9 +29,10 @@ class WassersteinDistance(GeometricDistance):
         The distance between two rows.
     max_iter : int, default=100_000_000
         Iterations of the network simplex. Reaching it is an error.
-    max_pairs : int, default=100_000_000
-        The largest product of the two row counts that is accepted. Each pair takes
-        about 40 bytes. A single column is sorted instead, and has no limit.
+    max_memory_gb : float, default=8
+        Samples that would need more than this are refused. Each pair of rows takes
+        about 40 bytes, so the default allows 14,000 against 14,000. A single column is
+        sorted instead, and has no limit.
 
     Attributes
     ----------
@@ -53,25 +55,24 @@ class WassersteinDistance(GeometricDistance):
         ground_cost: str = "euclidean",
         *,
         max_iter: int = 100_000_000,
-        max_pairs: int = 100_000_000,
+        max_memory_gb: float = 8,
     ) -> None:
         self.ground_cost = ground_cost
         self.max_iter = max_iter
-        self.max_pairs = max_pairs
+        self.max_memory_gb = max_memory_gb
 
     def _check_params(self) -> None:
         check_choice(self.ground_cost, "ground_cost", GROUND_COSTS)
         check_integer(self.max_iter, "max_iter", "≥ 1", lambda n: n >= 1)
-        check_integer(self.max_pairs, "max_pairs", "≥ 1", lambda n: n >= 1)
+        check_max_memory(self.max_memory_gb)
 
     def _pool(self, reference: Table, batch: Table) -> Pool:
-        pairs = len(reference) * len(batch)
-        if pairs > self.max_pairs and reference.width > 1:
-            raise ValueError(
-                f"Exact transport between {len(reference)} and {len(batch)} rows needs "
-                f"about {pairs * _BYTES_PER_PAIR / 1e9:.2g} GB, and is past "
-                f"max_pairs={self.max_pairs}. Raise that, or use "
-                "SlicedWassersteinDistance or NeuralWassersteinDistance."
+        if reference.width > 1:
+            check_memory(
+                _BYTES_PER_PAIR * len(reference) * len(batch),
+                self.max_memory_gb,
+                f"Exact transport between {len(reference)} and {len(batch)} rows",
+                "SlicedWassersteinDistance or NeuralWassersteinDistance",
             )
         return super()._pool(reference, batch)
 

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._linalg import Array
 from .._sample_base import accept_anything, record_columns
 from .._samples import Sample, is_frame, read_sample
+from .._state import Stored, atomic
 from .._validation import check_integer, check_number, draw_seed
 from ..base import BaseDistance, check_metric
 from ._calibration import read_periods
@@ -35,7 +36,7 @@ def _compares_samples(detector: "DriftDetector") -> bool:
 
 
 class DriftDetector(
-    OneToOneFeatureMixin, TransformerMixin, OutlierMixin, BaseEstimator
+    OneToOneFeatureMixin, TransformerMixin, OutlierMixin, Stored, BaseEstimator
 ):
     """Test whether a batch is distributed like the reference, and say what changed.
 
@@ -126,6 +127,7 @@ class DriftDetector(
         self.contamination = contamination
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Keep a copy of the reference.
 

@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 
-from .._validation import check_integer
+from .._state import Stored
+from .._validation import check_integer, with_default
 from .._warn import warn
 from ._detector import DriftDetector
 from ._history import Entry, as_frame
@@ -54,7 +55,7 @@ class _State:
     history: tuple[_Window, ...] = ()
 
 
-class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
+class DriftMonitor(MetaEstimatorMixin, Stored, BaseEstimator):
     """Test a stream of batches window by window, and keep a history.
 
     Each window is a test, so false alarms add up: at a level of 0.05, expect five in a
@@ -139,9 +140,7 @@ class DriftMonitor(MetaEstimatorMixin, BaseEstimator):
         self : object
             The monitor.
         """
-        nested = any(key.startswith("detector__") for key in params)
-        if nested and params.get("detector", self.detector) is None:
-            params["detector"] = DriftDetector()
+        params = with_default(self, params, "detector", DriftDetector)
         return super().set_params(**params)
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:

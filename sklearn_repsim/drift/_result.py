@@ -9,6 +9,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._state import Stored
+
 _LINES, _HTML_ROWS = 5, 30
 
 
@@ -36,7 +38,7 @@ class PairDrift:
 
 
 @dataclass(frozen=True, repr=False)
-class DriftResult:
+class DriftResult(Stored):
     """What :meth:`DriftDetector.test` found.
 
     Attributes

@@ -1,5 +1,6 @@
 """What runs or trains a network. Nothing else in the package imports torch."""
 
+from ._loss import GULPLoss
 from ._net import CriticNet
 from ._variational import VariationalDivergence
 from ._wasserstein import NeuralWassersteinDistance
@@ -8,6 +9,7 @@ from .activations import ActivationExtractor, extract_activations, iter_activati
 __all__ = [
     "ActivationExtractor",
     "CriticNet",
+    "GULPLoss",
     "NeuralWassersteinDistance",
     "VariationalDivergence",
     "extract_activations",

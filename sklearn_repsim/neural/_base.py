@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._linalg import Array
 from .._samples import Pool
-from .._validation import check_integer, check_number
+from .._validation import check_integer, check_number, with_default
 from .._warn import warn
 from ..divergence._base import TableDistance
 from ..divergence._cross_fit import (
@@ -59,9 +59,7 @@ class CriticDistance(TableDistance):
         self : object
             The estimator.
         """
-        nested = any(key.startswith("net__") for key in params)
-        if nested and params.get("net", self.net) is None:
-            params["net"] = CriticNet()
+        params = with_default(self, params, "net", CriticNet)
         return super().set_params(**params)
 
     @abstractmethod

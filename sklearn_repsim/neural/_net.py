@@ -10,6 +10,7 @@ from skorch.callbacks import EarlyStopping
 from skorch.dataset import ValidSplit
 from torch.utils.data import Subset
 
+from .._state import Stored
 from ._batches import DrawnBatches, OrderedBatches, WeightedRows
 from ._callbacks import EpochAveraging, PartChoice
 from ._ratio_critic import LogisticLoss, RatioCritic
@@ -21,7 +22,7 @@ class _Interrupted(BaseException):
     """A real interrupt, which skorch would take for a request to stop early."""
 
 
-class CriticNet(NeuralNet):
+class CriticNet(Stored, NeuralNet):
     """The skorch net that trains the critic of a learned distance.
 
     Pass one as the `net` of :class:`VariationalDivergence` or

@@ -5,6 +5,7 @@ from ._chance import chance_level, permutation_test
 from ._cka import CKADistance
 from ._gulp import GULPDistance
 from ._gulp_cv import GULPDistanceCV
+from ._incremental import IncrementalRepresentationDistance
 from ._intervals import ConfidenceInterval, confidence_interval, difference_interval
 from ._kernel_gulp import KernelGULPDistance
 from ._neighbors import MutualNeighborsDistance
@@ -12,6 +13,7 @@ from ._pairwise import PairwiseRepresentationDistance
 from ._procrustes import ProcrustesDistance
 from ._pwcca import PWCCADistance
 from ._rsa import RSADistance
+from ._sketch import GULPSketch
 from ._svcca import SVCCADistance
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "ConfidenceInterval",
     "GULPDistance",
     "GULPDistanceCV",
+    "GULPSketch",
+    "IncrementalRepresentationDistance",
     "KernelGULPDistance",
     "MutualNeighborsDistance",
     "PWCCADistance",

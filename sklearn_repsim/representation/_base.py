@@ -13,10 +13,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._linalg import Array
 from .._panels import compare_in_panels
 from .._parallel import Workers
-from .._validation import is_vector, unwrap
+from .._state import atomic
+from .._validation import is_vector, lazy_error, unwrap
 from ..base import BaseDistance, check_metric
+from ._blocks import distances_in_blocks, needs_blocks
 from ._covariance import Covariance, Mixing
-from ._input import Representation, check_paired, read_matrix, read_representation
+from ._input import (
+    Representation,
+    check_paired,
+    on_one_device,
+    read_matrix,
+    read_representation,
+)
 from ._spectrum import warn_if_forced
 from ._target import read_target
 
@@ -33,6 +41,7 @@ class RepresentationDistance(BaseDistance):
     _symmetric = True
     _has_population_value = True  # which the distance tends to as rows are added
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the representation that others will be compared with.
 
@@ -50,7 +59,7 @@ class RepresentationDistance(BaseDistance):
         """
         reference = self._read_reference(X)
         metric = clone(self)
-        metric._prepared(reference)
+        metric._try_out(reference)
         return self._commit(X, metric, reference)
 
     def distance(self, Y: Any) -> float:
@@ -167,7 +176,10 @@ class RepresentationDistance(BaseDistance):
         self, inputs: Sequence[Representation], pairs: Array, workers: Workers
     ) -> Array:
         self._check_comparable(inputs)
+        inputs = on_one_device(inputs)
         pairs, inverse = distinct_pairs(inputs, pairs, self._symmetric)
+        if self._reads_blocks(inputs, workers):
+            return distances_in_blocks([self], inputs, pairs, workers)[inverse, 0]
         distances = np.where(pairs[:, 0] == pairs[:, 1], 0.0, np.nan)
         budget = prepared_budget(inputs, workers)
         is_single = self._allows_float32() and all(
@@ -187,14 +199,14 @@ class RepresentationDistance(BaseDistance):
         budget: float,
         workers: Workers,
     ) -> Array:
-        def prepare_one(number: int) -> Any:
-            prepared = self._prepared(inputs[number])
-            if len(pairs) == 1:
-                return prepared
-            return self._compact(prepared, inputs[number])
+        is_one_pair = len(pairs) == 1
+
+        def prepare_one(data: Representation) -> Any:
+            prepared = self._prepared(data)
+            return prepared if is_one_pair else self._compact(prepared, data)
 
         def prepare(numbers: Array) -> list[Any]:
-            return workers.map(prepare_one, list(numbers), "Preparing")
+            return workers.map(prepare_one, [inputs[i] for i in numbers], "Preparing")
 
         def compare(numbers: Array, prepared: list[Any], local: Array) -> Array:
             chosen = [inputs[number] for number in numbers]
@@ -211,6 +223,14 @@ class RepresentationDistance(BaseDistance):
         ranks = [self._span_rank(one) for one in prepared]
         if None not in ranks and len(pairs):
             warn_if_forced(inputs, np.array(ranks), pairs)
+
+    def _reads_blocks(self, inputs: Sequence[Representation], workers: Workers) -> bool:
+        return self._has_moments() and any(needs_blocks(d, workers) for d in inputs)
+
+    def _try_out(self, reference: Representation) -> None:
+        """Prepare it now, so that `fit` raises what only that would find."""
+        if not self._reads_blocks([reference], Workers()):
+            self._prepared(reference)
 
     def _prepared(self, data: Representation) -> Any:
         if not self._allows_float32():
@@ -251,7 +271,8 @@ class RepresentationDistance(BaseDistance):
         `metric` is an unfitted twin, which `set_params` cannot put out of step with
         what was prepared.
         """
-        validate_data(self, unwrap(X, "X"), skip_check_array=True)
+        is_remote = reference.is_lazy or reference.device
+        validate_data(self, X if is_remote else unwrap(X, "X"), skip_check_array=True)
         self._metric, self._reference = metric, reference
         return self
 
@@ -273,13 +294,16 @@ def read_paired(
         )
     inputs = [metric._read(X, name) for name, X in named.items()]
     metric._check_comparable(inputs)
-    return metric._innermost(), inputs
+    if lazy := [data for data in inputs if data.is_lazy]:
+        raise lazy_error(lazy[0].name)
+    return metric._innermost(), on_one_device(inputs)
 
 
 def prepared_budget(inputs: Sequence[Representation], workers: Workers) -> float:
-    """One copy of the inputs, and the half of the working memory that tiles leave."""
+    """A copy of the inputs in memory, and half of the working memory."""
+    held = [data for data in inputs if not data.is_mapped]
     return workers.working_memory / 2 + sum(
-        data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in inputs
+        data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in held
     )
 
 

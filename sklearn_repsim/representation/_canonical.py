@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._linalg import Array
+from .._linalg import Array, singular_values
 from ._covariance import Covariance, Mixing, whitening
 from ._features import FeatureMixin
 from ._input import Representation
@@ -15,8 +15,7 @@ from ._spectrum import Axes, spectrum_of
 
 def one_minus_mean_correlation(overlap: Array) -> float:
     """1 − mean ρ, from the inner products of two orthonormal bases."""
-    correlations = np.linalg.svd(overlap, compute_uv=False)
-    return max(0.0, 1 - float(correlations.mean()))
+    return max(0.0, 1 - float(singular_values(overlap).mean()))
 
 
 class WhitenedComponentsMixin(ClassNamePrefixFeaturesOutMixin, FeatureMixin):
@@ -29,7 +28,7 @@ class WhitenedComponentsMixin(ClassNamePrefixFeaturesOutMixin, FeatureMixin):
 
     def _basis(self, data: Representation) -> Array:
         spectrum = spectrum_of(data)
-        return np.ascontiguousarray(spectrum.left[:, : self._n_components(spectrum)])
+        return spectrum.leading(self._n_components(spectrum))
 
     def _has_moments(self) -> bool:
         return True

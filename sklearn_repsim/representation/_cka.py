@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._limits import check_max_memory, check_memory
 from .._linalg import Array
 from .._validation import check_flag
 from ._features import FeatureMixin
@@ -71,6 +72,9 @@ class CKADistance(_LinearFeaturesOnly, FeatureMixin, GramDistance):
         and so the distance can pass 1.
     angular : bool, default=False
         Return arccos CKA, which obeys the triangle inequality.
+    max_memory_gb : float, default=8
+        Rows that would need more than this are refused. The RBF kernel's median takes
+        about n² bytes, so the default allows 89,000 rows.
 
     Attributes
     ----------
@@ -97,13 +101,16 @@ class CKADistance(_LinearFeaturesOnly, FeatureMixin, GramDistance):
         bandwidth: float | None = None,
         debiased: bool = False,
         angular: bool = False,
+        max_memory_gb: float = 8,
     ) -> None:
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.debiased = debiased
         self.angular = angular
+        self.max_memory_gb = max_memory_gb
 
     def _check_params(self) -> None:
+        check_max_memory(self.max_memory_gb)
         check_kernel(self.kernel, self.bandwidth)
         check_flag(self.debiased, "debiased")
         check_flag(self.angular, "angular")
@@ -114,11 +121,12 @@ class CKADistance(_LinearFeaturesOnly, FeatureMixin, GramDistance):
             check_enough_rows(inputs[0], 4, "debiased=True")
 
     def _allows_float32(self) -> bool:
-        # Debiasing cancels most of a wide kernel's norm.
-        return self.kernel == "linear" and not self.debiased
+        return self.kernel == "linear"
 
     def _prepare(self, data: Representation) -> Kernel:
         if self.kernel == "rbf":
+            work, instead = f"RBF CKA on {data.n_rows} rows", "kernel='linear'"
+            check_memory(data.n_rows**2, self.max_memory_gb, work, instead)
             return CenteredRBF(data, self.bandwidth)
         return linear_kernel(normalize(data, data.dtype).features)
 

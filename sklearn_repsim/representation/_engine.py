@@ -13,11 +13,20 @@ from typing import cast
 
 import numpy as np
 
+from .._device import (
+    as_type,
+    empty,
+    float_type,
+    is_on_device,
+    like,
+    to_host,
+    zeros,
+)
 from .._linalg import Array, even_slices, joint_coordinates, sum_of_squares, upper_tiles
 from .._parallel import Workers
 from ._kernels import Factored, Kernel, Whitened
 
-_LARGEST_TILE = 384
+_LARGEST_TILE, _DEVICE_TILE = 384, 2048
 _CACHED_ENTRIES = 2**17  # 1 MiB of float64
 
 # What a pair costs in Python, and an entry in memory traffic, in operations.
@@ -39,7 +48,7 @@ def inner_products(
     kernels: list[Kernel], pairs: Array, workers: Workers
 ) -> InnerProducts:
     """The inner products of `pairs` of kernels, by the cheaper route."""
-    is_single = any(kernel.values.dtype == np.float32 for kernel in kernels)
+    is_single = any(float_type(kernel.values) == np.float32 for kernel in kernels)
     if tiles_are_cheaper(kernels, pairs):
         gram = _sum_over_tiles(_gram, kernels, workers)
         # Near copies are summed in float64, so float32 only perturbs the entries.
@@ -65,12 +74,13 @@ def squared_differences(
     pairs = local.reshape(-1, 2)
 
     def of_tiles(tiles: Array, on_diagonal: bool) -> Array:
-        tiles *= scales[:, np.newaxis]
+        tiles *= like(scales[:, np.newaxis], tiles)
         return np.array([sum_of_squares(tiles[i] - tiles[j]) for i, j in pairs])
 
     def of_factors(pair: Array) -> float:
         a, b = joint_coordinates(*(kernels[i].explicit().values for i in pair))
-        return sum_of_squares(scales[pair[0]] * a @ a.T - scales[pair[1]] * b @ b.T)
+        first, second = scales[pair].tolist()
+        return sum_of_squares(first * a @ a.T - second * b @ b.T)
 
     # A QR factorisation takes about ten times as long as a cross-covariance.
     if tiles_are_cheaper(kernels, pairs, pair_weight=10):
@@ -99,23 +109,33 @@ def tiles_are_cheaper(
     return bool(tiles < pair_weight * cross)
 
 
+class _Scratch(threading.local):
+    """Each thread's own buffer, which a task that is sent elsewhere leaves behind."""
+
+    buffer: Array
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Scratch, ()
+
+
 def _sum_over_tiles(
     reduce: Callable[[Array, bool], Array], kernels: list[Kernel], workers: Workers
 ) -> Array:
     """Add up ``reduce(tiles, on_diagonal)``, with a flat tile for each kernel."""
     kernels = [kernel.explicit() for kernel in kernels]
-    dtype = np.result_type(*{kernel.values.dtype for kernel in kernels})
+    values = kernels[0].values
+    dtype = np.result_type(*{float_type(kernel.values) for kernel in kernels})
     # The other half of the working memory is for prepared inputs.
     entries = workers.working_memory / 2 / workers.n_jobs / dtype.itemsize
-    n = len(kernels[0].values)
-    side = min(n, _LARGEST_TILE, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
-    local = threading.local()
+    n, largest = len(values), _DEVICE_TILE if is_on_device(values) else _LARGEST_TILE
+    side = min(n, largest, max(16, int(np.sqrt(entries / (len(kernels) + 2)))))
+    local = _Scratch()
 
     def of_block(block: tuple[slice, slice]) -> Array:
         rows, columns = block
         shape = len(kernels), rows.stop - rows.start, columns.stop - columns.start
         if not hasattr(local, "buffer"):  # fresh pages for every tile would cost 5%
-            local.buffer = np.empty(len(kernels) * side**2, dtype)
+            local.buffer = empty(len(kernels) * side**2, values, dtype)
         tiles = local.buffer[: math.prod(shape)].reshape(shape)
         for kernel, tile in zip(kernels, tiles, strict=True):
             kernel.tile(rows, columns, tile)
@@ -130,17 +150,19 @@ def _gram(tiles: Array, on_diagonal: bool) -> Array:
     step = max(1024, _CACHED_ENTRIES // len(tiles))
     # Products in float32 are twice as fast, and serve while no two tiles are alike.
     # A diagonal tile has a few large entries, whose errors would not average out.
-    dtype = np.dtype(np.float64) if on_diagonal else tiles.dtype
-    gram = np.zeros((len(tiles), len(tiles)))
+    dtype = np.float64 if on_diagonal else float_type(tiles)
+    if is_on_device(tiles):  # where waiting for each piece would cost more
+        step, dtype = 128 * step, np.float64
+    gram = zeros((len(tiles), len(tiles)), tiles)
     for columns in even_slices(tiles.shape[1], step):
-        piece = tiles[:, columns].astype(dtype, copy=False)
+        piece = as_type(tiles[:, columns], dtype)
         product = piece @ piece.T
         if dtype == np.float32 and _any_alike(product):
-            dtype = np.dtype(np.float64)
-            piece = piece.astype(dtype)
+            dtype = np.float64
+            piece = as_type(piece, dtype)
             product = piece @ piece.T
         gram += product
-    return gram
+    return to_host(gram)
 
 
 def _any_alike(gram: Array) -> bool:

@@ -5,6 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from .._device import (
+    namespace,
+    zeros,
+)
 from .._linalg import Array, row_squares, upper_tiles
 from .._row_distances import TILE, RowDistances
 from .._validation import check_choice, check_number
@@ -15,7 +19,7 @@ from ._normalize import normalize
 
 def unit_rows(features: Array) -> Array:
     """Normalised features with each row at norm 1, or 0 if it is zero to rounding."""
-    norms = np.sqrt(row_squares(features))
+    norms = row_squares(features) ** 0.5
     norms[norms < 1e-12 / np.sqrt(len(features))] = np.inf
     return features / norms[:, np.newaxis]
 
@@ -33,7 +37,7 @@ def _gamma(distances: RowDistances, name: str, bandwidth: float | None) -> float
 def _rbf_less_one(squared_distances: Array, gamma: float) -> Array:
     # Centring removes the 1 anyway, and a wide kernel would lose its digits to it.
     squared_distances *= -gamma
-    return np.expm1(squared_distances, out=squared_distances)
+    return namespace(squared_distances).expm1(squared_distances, out=squared_distances)
 
 
 class CenteredRBF(Kernel):
@@ -43,7 +47,7 @@ class CenteredRBF(Kernel):
         self._distances = RowDistances(normalize(data).features)
         super().__init__(self._distances.features)
         self._gamma = _gamma(self._distances, data.name, bandwidth)
-        means = np.zeros(data.n_rows)
+        means = zeros(data.n_rows, self.values)
         for rows, columns in upper_tiles(data.n_rows, TILE):
             block = _rbf_less_one(self._distances.block(rows, columns), self._gamma)
             means[rows] += block.sum(axis=1) / data.n_rows
@@ -54,7 +58,7 @@ class CenteredRBF(Kernel):
     def tile(self, rows: slice, columns: slice, out: Array) -> None:
         block = _rbf_less_one(self._distances.block(rows, columns), self._gamma)
         block -= self._offsets[rows, np.newaxis]
-        np.subtract(block, self._offsets[columns], out=out)
+        namespace(out).subtract(block, self._offsets[columns], out=out)
 
     def diagonal(self) -> Array:
         return -2 * self._offsets

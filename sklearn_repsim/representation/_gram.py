@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._device import (
+    like,
+    to_host,
+)
 from .._linalg import Array, sum_of_squares
 from .._parallel import Workers
 from ._base import ONE_PAIR, RepresentationDistance
@@ -59,10 +63,14 @@ class GramDistance(RepresentationDistance):
         norms, inner = products.squared_norms, products.of_pairs
         term = None
         if (weight := self._diagonal_weight(inputs[0].n_rows)) is not None:
-            term = DiagonalTerm(np.array([k.diagonal() for k in prepared]), weight)
+            term = DiagonalTerm(
+                np.array([to_host(k.diagonal()) for k in prepared], dtype=float), weight
+            )
             gram = term.gram()
             norms, inner = norms + gram.diagonal(), inner + gram[*pairs.T]
             kept = norms / products.squared_norms
+            if kept.min() < 0.1 and inputs[0].dtype == np.float32:
+                return np.full(len(pairs), np.nan)  # the term cancels too many digits
             if kept.min() < 1e-12:  # only rounding errors are left
                 raise self._undefined(inputs[kept.argmin()])
 
@@ -114,7 +122,7 @@ class GramDistance(RepresentationDistance):
     def _reordered(
         self, prepared: Kernel, data: Representation, order: Array
     ) -> Kernel:
-        return prepared.reordered(order)
+        return prepared.reordered(like(order, prepared.values))
 
     def _undefined(self, data: Representation) -> ValueError:
         return ValueError(

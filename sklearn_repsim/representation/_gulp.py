@@ -8,15 +8,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._linalg import Array
 from .._parallel import Workers
+from .._state import atomic
 from .._validation import check_choice, check_flag, check_number, row_labels
 from ._base import ONE_PAIR, distinct_pairs, prepared_budget
+from ._blocks import distances_in_blocks
 from ._covariance import Covariance, Mixing
 from ._engine import inner_products
 from ._explain import Difference, WorstTask
 from ._features import FeatureMixin, normalized_rows
 from ._gram import GramDistance
 from ._hat import cuts_rank, hat_kernel, hat_mixing, hat_weights
-from ._input import Representation
+from ._input import Representation, on_one_device
 from ._kernels import Kernel
 from ._path import squared_paths
 from ._probe import Probe, fit_probe
@@ -66,7 +68,7 @@ class HatDistance(GramDistance):
 
     def _difference(self, Y: Any) -> Difference:
         other = self._read_other(Y)
-        inputs = [data.in_float64() for data in (self._reference, other)]
+        inputs = [data.on_host().in_float64() for data in (self._reference, other)]
         kernels = list(map(self._metric._prepared, inputs))
         self._metric._warn_if_forced(inputs, kernels, ONE_PAIR)
         return Difference.of(*kernels)
@@ -178,7 +180,7 @@ class BaseGULP(FeatureMixin, HatDistance):
         """
         check_flag(normalize, "normalize")
         other = self._read_other(Y)
-        metric, inputs = self._metric, [self._reference, other]
+        metric, inputs = self._metric, on_one_device([self._reference, other])
         kernels = [metric._prepared(data) for data in inputs]
         products = inner_products(kernels, ONE_PAIR, Workers())
         metric._warn_if_forced(inputs, kernels, ONE_PAIR)
@@ -206,13 +208,17 @@ class BaseGULP(FeatureMixin, HatDistance):
     ) -> Array:
         """What `_distances` gives at each λ, as (pairs, λ)."""
         self._check_comparable(inputs)
+        inputs = on_one_device(inputs)
         pairs, inverse = distinct_pairs(inputs, pairs, True)
-        squared, differ = np.zeros((len(pairs), len(lams))), np.ptp(pairs, 1) > 0
+        paths, differ = np.zeros((len(pairs), len(lams))), np.ptp(pairs, 1) > 0
+        if self._reads_blocks(inputs, workers):
+            each = [clone(self).set_params(lam=lam) for lam in lams.tolist()]
+            return distances_in_blocks(each, inputs, pairs, workers)[inverse]
         budget = prepared_budget(inputs, workers)
-        squared[differ] = squared_paths(
+        paths[differ] = squared_paths(
             inputs, pairs[differ], lams, self.rank_tol, budget, workers
         )
-        return self._in_units(squared, lams)[inverse]
+        return self._in_units(paths, lams)[inverse]
 
     def _project(self, rows: Array, reference: Representation) -> Array:
         spectrum = spectrum_of(reference)
@@ -300,6 +306,7 @@ class GULPDistance(BaseGULP):
         self.target_type = target_type
         self.rank_tol = rank_tol
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of a representation and, given `y`, fit a ridge probe on it.
 
@@ -319,7 +326,7 @@ class GULPDistance(BaseGULP):
         reference = self._read_reference(X)
         metric, probe = clone(self), None
         if y is None:
-            metric._prepared(reference)
+            metric._try_out(reference)
         else:
             target, classes = read_target(y, reference, self.target_type)
             spectrum = spectrum_of(reference)

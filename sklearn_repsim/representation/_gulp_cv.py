@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sklearn.utils import Tags
 
+from .._state import atomic
 from .._warn import warn
 from ._gulp import BaseGULP, GULPDistance, read_lams
 from ._input import Representation
@@ -68,6 +69,7 @@ class GULPDistanceCV(BaseGULP):
         self.target_type = target_type
         self.rank_tol = rank_tol
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose λ for predicting `y` from `X`, and keep a copy of `X`.
 

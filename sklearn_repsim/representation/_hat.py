@@ -6,6 +6,13 @@ K is the linear kernel of the normalised features. Every function here works wit
 
 import numpy as np
 
+from .._device import (
+    add_to_diagonal,
+    as_type,
+    float_type,
+    like,
+    namespace,
+)
 from .._linalg import (
     Array,
     cross_product,
@@ -28,8 +35,8 @@ def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kern
     if lam < _CHOLESKY_LAM or rank_tol is not None:
         spectrum = spectrum_of(data)
         weights = hat_weights(spectrum, lam, rank_tol)
-        rank = np.count_nonzero(weights)
-        return Factored(spectrum.left[:, :rank] * np.sqrt(weights[:rank]))
+        roots = like(np.sqrt(weights[weights > 0]), spectrum.left)
+        return Factored(spectrum.left[:, : len(roots)] * roots)
 
     if lam >= _ROUGH_LAM and has_safe_moments(data):
         # A centred copy would cost as much as the products, if there are few columns.
@@ -42,7 +49,7 @@ def hat_kernel(data: Representation, lam: float, rank_tol: float | None) -> Kern
     features = normalize(data, data.dtype if lam >= _ROUGH_LAM else np.float64).features
     if features.shape[1] > features.shape[0]:
         gram = cross_product(features.T, features.T)
-        return Dense(hat_matrix(gram, lam).astype(features.dtype, copy=False))
+        return Dense(as_type(hat_matrix(gram, lam), float_type(features)))
     covariance = cross_product(features, features)
     return Whitened(features, covariance, _whitener(covariance, lam))
 
@@ -60,16 +67,16 @@ def hat_mixing(covariance: Covariance, lam: float, rank_tol: float | None) -> Mi
 def hat_matrix(gram: Array, lam: float) -> Array:
     """(1 + λ) H, whole, for a centred n × n kernel matrix of trace 1."""
     if lam < _CHOLESKY_LAM:
-        eigenvalues, vectors = np.linalg.eigh(gram)
+        eigenvalues, vectors = namespace(gram).linalg.eigh(gram)
         eigenvalues[eigenvalues < 32 * np.finfo(np.float64).eps] = 0
-        vectors *= np.sqrt((1 + lam) * eigenvalues / (eigenvalues + lam))
+        vectors *= ((1 + lam) * eigenvalues / (eigenvalues + lam)) ** 0.5
         return vectors @ vectors.T
     whitener = _whitener(gram, lam)
     inverse = whitener @ whitener.T
     if lam > 1:  # H is then so small that I − λ (K + λI)⁻¹ would cancel
         return inverse @ gram
     inverse *= -lam
-    inverse.flat[:: len(gram) + 1] += 1 + lam
+    add_to_diagonal(inverse, 1 + lam)
     return inverse
 
 
@@ -90,5 +97,5 @@ def hat_weights(spectrum: Axes, lam: float, rank_tol: float | None) -> Array:
 def _whitener(covariance: Array, lam: float) -> Array:
     """The upper triangular T with T Tᵀ = (1 + λ) (covariance + λI)⁻¹."""
     shifted = covariance / (1 + lam)
-    shifted.flat[:: len(shifted) + 1] += lam / (1 + lam)
+    add_to_diagonal(shifted, lam / (1 + lam))
     return inverse_cholesky(shifted)

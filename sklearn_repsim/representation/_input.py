@@ -1,13 +1,22 @@
 """One representation, validated."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from array_api_compat import is_dask_array
 from scipy import sparse
 
-from .._linalg import Array, sum_of_squares
+from .._device import (
+    has_full_float32,
+    is_on_device,
+    like,
+    namespace,
+    to_host,
+)
+from .._linalg import Array, even_slices, sum_of_squares
 from .._validation import (
     as_numbers,
     check_finite,
@@ -26,7 +35,7 @@ class Representation:
     """A matrix with a row for each input, and what validation learned about it."""
 
     name: str
-    values: Any  # ndarray or CSR array, in the caller's dtype; never written to
+    values: Any  # an ndarray, CSR array, device tensor or Dask array; never written to
     labels: Array | None  # a frame's index
     mean: Array
     varying: Array  # which columns are not constant
@@ -43,13 +52,35 @@ class Representation:
         """The number of columns that vary."""
         return int(np.count_nonzero(self.varying))
 
+    @property
+    def is_mapped(self) -> bool:
+        """Whether the values are in a file."""
+        return is_mapped(self.values)
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether they are a Dask array, of which only the shape is known yet."""
+        return is_dask_array(self.values)
+
+    @property
+    def device(self) -> Any:
+        """Where the values are, or None for the host."""
+        return self.values.device if is_on_device(self.values) else None
+
     def stored(self) -> Self:
         """A copy that later changes to the caller's array cannot reach."""
-        if is_mapped(self.values):
+        if self.is_mapped or self.is_lazy:
             return self
-        is_sparse = sparse.issparse(self.values)
-        values = self.values.copy() if is_sparse else self.values.copy(order="K")
+        values = self.values.clone() if self.device else deepcopy(self.values)
         return replace(self, values=values)
+
+    def on_host(self) -> Self:
+        """The same, off any device."""
+        return (
+            replace(self, values=to_host(self.values), memo=None)
+            if self.device
+            else self
+        )
 
     def in_float64(self) -> Self:
         """The same, for work that float32 would spoil."""
@@ -61,12 +92,16 @@ class Representation:
 
     def take(self, rows: Array, name: str) -> "Representation":
         """Some rows, validated anew."""
-        taken = read_representation(self.values[rows], name)
+        taken = read_representation(self._rows(rows), name)
         return replace(taken, eps=self.eps, dtype=self.dtype)
 
     def block(self, rows: Array | slice) -> Array:
-        """Some rows as a dense array."""
-        return dense(self.values[rows])
+        """Some rows as a dense array on the host."""
+        return to_host(dense(self._rows(rows)))
+
+    def _rows(self, rows: Array | slice) -> Any:
+        is_sent = self.device and not isinstance(rows, slice)
+        return self.values[like(rows, self.values) if is_sent else rows]
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, remembered under `key` if there is a memo."""
@@ -78,31 +113,38 @@ class Representation:
 
     def fingerprint(self) -> Hashable:
         """A cheap key that equal representations share."""
-        sample = dense(self.values[[self.n_rows // 2]]).tobytes()
+        if self.is_lazy:
+            return self.values.name
+        sample = self.block(slice(self.n_rows // 2, self.n_rows // 2 + 1)).tobytes()
         return sparse.issparse(self.values), self.values.shape, self.eps, sample
 
     def equals(self, other: Self) -> bool:
         """Whether one with the same fingerprint has the same values."""
-        return not (self.values != other.values).max()
+        blocks = [] if self.is_lazy else _row_blocks(self.values)
+        return not any((self.values[at] != other.values[at]).max() for at in blocks)
 
     def __getstate__(self) -> dict[str, Any]:
         # The memo can be rebuilt, and its layout is no part of the stored format.
-        return {**vars(self), "memo": None if self.memo is None else {}}
+        return {**vars(self.on_host()), "memo": None if self.memo is None else {}}
 
 
 def read_matrix(X: Any, name: str) -> Any:
     """`X` as a 2-D NumPy or CSR array, not yet checked for NaN."""
-    values = as_numbers(X, name)
+    return _check_matrix(as_numbers(X, name), name)
+
+
+def _check_matrix(values: Any, name: str) -> Any:
+    shape = tuple(values.shape)
     if values.ndim > 2:
         raise ValueError(
-            f"{name} has shape {values.shape}, and needs one row of features for each "
+            f"{name} has shape {shape}, and needs one row of features for each "
             "input. Pool it first. For (n, tokens, d): the mean over unmasked tokens, "
             "or the first token, A[:, 0]. For (n, C, H, W): the spatial mean, "
             "A.mean((2, 3)). For either: flatten, A.reshape(len(A), -1)."
         )
     if values.ndim < 2:
         raise ValueError(
-            f"{name} has shape {values.shape}, and needs one row of features for each "
+            f"{name} has shape {shape}, and needs one row of features for each "
             "input. Reshape your data with .reshape(-1, 1) if it is a single unit."
         )
     return values
@@ -110,23 +152,52 @@ def read_matrix(X: Any, name: str) -> Any:
 
 def read_representation(X: Any, name: str) -> Representation:
     """Validate a representation. The result may share memory with `X`."""
-    values = read_matrix(X, name)
+    values = _check_matrix(_where_it_is(X, name), name)
     eps = rounding_unit(X, values)
     if values.shape[0] < 2:
         raise ValueError(
             f"{name} has 1 sample. Representations are compared over many inputs: "
             "pass one row for each."
         )
+    if is_dask_array(values):  # whose values are checked through their moments
+        unknown = np.ones(values.shape[1])
+        return Representation(name, values, None, unknown, unknown > 0, eps, np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         mean = _column_means(values)
     if not np.isfinite(mean).all():  # a NaN or an infinity anywhere reaches the mean
-        check_finite(values, name)
+        for rows in _row_blocks(values):
+            check_finite(to_host(values[rows]), name, rows.start)
     varying, first_row = _varying_columns(values)
     if not varying.any() or _varies_only_by_rounding(values, mean, varying, eps):
         raise constant_error(name, is_exact=not varying.any())
     mean[~varying] = first_row[~varying]
-    dtype = np.float32 if eps > np.finfo(np.float64).eps else np.float64
+    is_single = eps > np.finfo(np.float64).eps and has_full_float32(values)
+    dtype = np.float32 if is_single else np.float64
     return Representation(name, values, row_labels(X), mean, varying, eps, dtype)
+
+
+def _where_it_is(X: Any, name: str) -> Any:
+    """`as_numbers`, but for tensors on a device and Dask arrays, which stay there."""
+    if is_on_device(X) and X.numel() and not X.is_complex():
+        return X.detach().to_dense() if X.is_floating_point() else X.to_dense().double()
+    if not is_dask_array(X):
+        return as_numbers(X, name)
+    if X.dtype.kind not in "biuf" or not X.size > 0:
+        raise ValueError(
+            f"{name} is a Dask array of {X.dtype} with shape {X.shape}, and needs real "
+            "numbers and a known shape. For the latter, call .compute_chunk_sizes()."
+        )
+    return X
+
+
+def on_one_device(inputs: Sequence[Representation]) -> list[Representation]:
+    """As they are if they share a device, and otherwise on the host."""
+    is_mixed = len({data.device for data in inputs}) > 1
+    return [data.on_host() if is_mixed else data for data in inputs]
+
+
+def _row_blocks(values: Any) -> list[slice]:
+    return even_slices(values.shape[0], 2**22 // values.shape[1])
 
 
 def constant_error(name: str, *, is_exact: bool) -> ValueError:
@@ -173,7 +244,8 @@ def _column_means(values: Any) -> Array:
     n_rows = values.shape[0]
     if values.dtype == np.float64 or sparse.issparse(values):
         return np.full(n_rows, 1 / n_rows) @ values
-    return values.mean(axis=0, dtype=np.float64)
+    xp = namespace(values)
+    return to_host(xp.sum(values, axis=0, dtype=xp.float64)) / n_rows
 
 
 def _varying_columns(values: Any) -> tuple[Array, Array]:
@@ -183,11 +255,14 @@ def _varying_columns(values: Any) -> tuple[Array, Array]:
         varying = values.max(axis=0).toarray() != values.min(axis=0).toarray()
         return varying.ravel(), values[[0]].toarray().ravel()
     # A few rows settle most columns, which spares a pass over the rest.
-    varying = (values[1:32] != values[0]).any(axis=0)
-    unsettled = np.flatnonzero(~varying)
-    if len(unsettled):
-        varying[unsettled] = (values[:, unsettled] != values[0, unsettled]).any(axis=0)
-    return varying, values[0]
+    varying = to_host((values[1:32] != values[0]).any(axis=0))
+    for rows in _row_blocks(values):
+        if len(unsettled := np.flatnonzero(~varying)):
+            at = like(unsettled, values)
+            varying[unsettled] = to_host(
+                (values[rows][:, at] != values[0, at]).any(axis=0)
+            )
+    return varying, to_host(values[0])
 
 
 def _varies_only_by_rounding(
@@ -200,7 +275,7 @@ def _varies_only_by_rounding(
     step = 1 + 4096 // len(mean)
     for start in range(0, values.shape[0], step):  # nearly always ends at the first
         with np.errstate(over="ignore"):
-            rows = dense(values[start : start + step])[:, varying] - mean
+            rows = to_host(dense(values[start : start + step]))[:, varying] - mean
             slack -= sum_of_squares(rows / unit)
         if slack <= 0:
             return False

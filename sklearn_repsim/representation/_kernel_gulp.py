@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._limits import check_max_memory, check_memory
 from .._validation import check_flag
 from ._covariance import Covariance, Mixing
 from ._geometry import CenteredRBF, check_kernel
@@ -30,6 +31,9 @@ class KernelGULPDistance(HatDistance):
         distance between rows. None means 1.
     squared : bool, default=False
         Return d² in place of d.
+    max_memory_gb : float, default=8
+        Rows that would need more than this are refused. The RBF kernel takes about
+        40 n² bytes, so the default allows 14,000 rows.
 
     Attributes
     ----------
@@ -54,13 +58,16 @@ class KernelGULPDistance(HatDistance):
         kernel: str = "rbf",
         bandwidth: float | None = None,
         squared: bool = False,
+        max_memory_gb: float = 8,
     ) -> None:
         self.lam = lam
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.squared = squared
+        self.max_memory_gb = max_memory_gb
 
     def _check_params(self) -> None:
+        check_max_memory(self.max_memory_gb)
         check_lam(self.lam)
         check_kernel(self.kernel, self.bandwidth)
         check_flag(self.squared, "squared")
@@ -73,8 +80,10 @@ class KernelGULPDistance(HatDistance):
     def _prepare(self, data: Representation) -> Kernel:
         if self.kernel == "linear":
             return hat_kernel(data, float(self.lam), None)
+        work, instead = f"Kernel GULP on {data.n_rows} rows", "GULPDistance"
+        check_memory(40 * data.n_rows**2, self.max_memory_gb, work, instead)
         gram = CenteredRBF(data, self.bandwidth).whole()
-        gram /= np.trace(gram)
+        gram /= float(gram.diagonal().sum())
         return Dense(hat_matrix(gram, float(self.lam)))
 
     def _has_moments(self) -> bool:

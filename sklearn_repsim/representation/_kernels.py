@@ -5,6 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from .._device import (
+    as_type,
+    empty,
+    namespace,
+)
 from .._linalg import (
     Array,
     cross_product,
@@ -37,10 +42,15 @@ class Kernel(ABC):
     def whole(self) -> Array:
         """The n × n matrix, in float64."""
         n = len(self.values)
-        matrix = np.empty((n, n))
+        matrix = empty((n, n), self.values)
         for rows in even_slices(n, TILE):
             self.tile(rows, slice(None), matrix[rows])
         return matrix
+
+    def sandwiched(self, sides: Array) -> Array:
+        """Lᵀ K R, where L and R are the two halves of the columns of `sides`."""
+        half = sides.shape[1] // 2
+        return cross_product(sides[:, :half], self.values @ sides[:, half:])
 
     @abstractmethod
     def reordered(self, order: Array) -> "Kernel":
@@ -57,10 +67,10 @@ class Dense(Kernel):
         return self.values.diagonal()
 
     def explicit(self, dtype: type | None = None) -> "Dense":
-        return Dense(np.asarray(self.values, dtype))
+        return Dense(as_type(self.values, dtype))
 
     def reordered(self, order: Array) -> "Dense":
-        return Dense(self.values[order].take(order, axis=1))
+        return Dense(namespace(order).take(self.values[order], order, axis=1))
 
 
 class Factored(Kernel):
@@ -69,18 +79,25 @@ class Factored(Kernel):
     mean: Array | None = None  # what is yet to be subtracted from the values
 
     def tile(self, rows: slice, columns: slice, out: Array) -> None:
-        np.matmul(self.values[rows], self.values[columns].T, out=out)
+        namespace(out).matmul(self.values[rows], self.values[columns].T, out=out)
 
     def diagonal(self) -> Array:
         return row_squares(self.values)
 
     def explicit(self, dtype: type | None = None) -> "Factored":
-        return Factored(np.asarray(self.values, dtype))
+        return Factored(as_type(self.values, dtype))
 
     def reordered(self, order: Array) -> "Factored":
         shuffled = Factored(self.explicit().values[order])
         shuffled._squared_norm = self._squared_norm
         return shuffled
+
+    def sandwiched(self, sides: Array) -> Array:
+        product, half = cross_product(sides, self.values), sides.shape[1] // 2
+        if self.mean is not None:
+            product -= np.outer(sides.sum(axis=0), self.mean)
+        product = self._mix(product)
+        return product[:half] @ product[half:].T
 
     def inner(self, other: "Factored") -> float:
         """The Frobenius inner product, through the cross-covariance."""
@@ -124,7 +141,7 @@ class Whitened(Factored):
         whitened = self._mix(self.values)
         if self.mean is not None:
             whitened -= self.mean @ self.whitener
-        return Factored(np.asarray(whitened, dtype))
+        return Factored(as_type(whitened, dtype))
 
     def _covariance(self) -> Array:
         return self.covariance

@@ -41,6 +41,13 @@ class Moments:
         """With the rows of `other`, which are among these, taken out."""
         return self._combined(other, -1)
 
+    def take(self, columns: Array) -> Self:
+        """Those of some columns."""
+        scatter = self.scatter[np.ix_(columns, columns)]
+        return type(self)(
+            self.n_rows, self.origin[columns], self.shift[columns], scatter
+        )
+
     def _combined(self, other: Self, sign: int) -> Self:
         n_rows = self.n_rows + sign * other.n_rows
         share = sign * other.n_rows / n_rows

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._device import (
+    to_host,
+)
 from .._linalg import Array, even_slices, row_squares
 from .._row_distances import RowDistances
 from .._validation import check_choice, check_integer
@@ -72,13 +75,13 @@ class MutualNeighborsDistance(RepresentationDistance):
         if self.dissimilarity == "cosine":
             points = unit_rows(points)
             # A row with no direction has a cosine of 0 with every other.
-            blank = row_squares(points) == 0
+            blank = to_host(row_squares(points)) == 0
         distances = RowDistances(points)
         # As in scikit-learn's neighbour searches, too few rows fail only when used.
         count = min(int(self.n_neighbors), n - 1)
         found = []
         for rows in even_slices(n, max(64, _BLOCK_ENTRIES // n)):
-            block = distances.block(rows)  # between unit rows, 2 − 2 cos
+            block = to_host(distances.block(rows))  # between unit rows, 2 − 2 cos
             block[blank[rows]] = block[:, blank] = 2
             np.fill_diagonal(block[:, rows], np.inf)
             found.append(_smallest(block, count) + rows.start * n)

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
+from .._device import (
+    empty,
+    like,
+    namespace,
+)
 from .._linalg import Array, sum_of_squares
-from .._validation import dense
+from .._validation import dense, lazy_error
 from ._input import Representation
 
 
@@ -25,14 +29,16 @@ class Normalized:
 
 def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
     """Centre in float64, store as `dtype`, and scale."""
+    if data.is_lazy:
+        raise lazy_error(data.name)
     values, mean = data.values, data.mean
     if not data.varying.all():
         mean = mean[data.varying]
-        values = values[:, data.varying]
+        values = values[:, like(data.varying, values) if data.device else data.varying]
     values = dense(values)
-    features: Array = np.empty(values.shape, dtype)
+    features = empty(values.shape, values, dtype)
     with np.errstate(all="ignore"):
-        np.subtract(values, mean, out=features, dtype=np.float64, casting="same_kind")
+        namespace(values).subtract(values, like(mean, values), out=features)
         norm = _scale_to_unit_norm(features)
         offset = np.linalg.norm(mean / norm) * np.sqrt(data.n_rows)
     if not np.isfinite(norm):
@@ -50,7 +56,11 @@ def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
 def has_safe_moments(data: Representation) -> bool:
     """Whether a covariance can come from the raw values, losing one digit at most."""
     values = data.values
-    if sparse.issparse(values) or values.dtype != np.float64 or not values.flags.forc:
+    if not (
+        isinstance(values, np.ndarray)
+        and values.dtype == np.float64
+        and values.flags.forc
+    ):
         return False
     if values.shape[1] > data.n_rows or data.width < 0.9 * values.shape[1]:
         return False
@@ -65,7 +75,7 @@ def _scale_to_unit_norm(features: Array) -> float:
     """Divide by the Frobenius norm in place, and return it."""
     peak, total = 1.0, sum_of_squares(features)
     if not 1e-20 < total < 1e20:  # squares may have underflowed or overflowed
-        peak = float(np.abs(features).max())
+        peak = float(abs(features).max())
         features /= peak
         total = sum_of_squares(features)
     features *= total**-0.5

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._device import (
+    to_host,
+)
 from .._linalg import Array, joint_coordinates, sum_of_squares
 from .._panels import compare_in_panels
 from .._parallel import Workers
@@ -49,12 +52,12 @@ def squared_paths(
 
 def _squared_path(pair: tuple[_Eigen, _Eigen]) -> Array:
     (left, a), (other_left, b) = pair
-    overlaps = np.square(left.T @ other_left)
+    overlaps = np.square(to_host(left.T @ other_left))
     norms = np.vecdot(a, a) + np.vecdot(b, b)
     squared = norms - 2 * np.vecdot(a @ overlaps, b)
     near = np.flatnonzero(squared < 1e-8 * norms)
     if len(near):  # subtract before squaring, as for any near copy
-        x, y = joint_coordinates(left, other_left)
+        x, y = map(to_host, joint_coordinates(left, other_left))
         for i in near:
             scaled_x, scaled_y = x * np.sqrt(a[i]), y * np.sqrt(b[i])
             squared[i] = sum_of_squares(scaled_x @ scaled_x.T - scaled_y @ scaled_y.T)

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
+from .._device import (
+    to_host,
+)
 from .._linalg import Array, row_squares
 from .._warn import warn
 from ._hat import hat_weights
@@ -71,7 +74,7 @@ def fit_probe(
     """Minimise the mean squared error plus λ‖β‖²."""
     intercept = target.mean(axis=0)
     gains = hat_weights(spectrum, lam, rank_tol) / (1 + lam) / spectrum.values
-    projected = spectrum.left.T @ (target - intercept)
+    projected = to_host(spectrum.left).T @ (target - intercept)
     return Probe(
         spectrum.right @ (gains[:, np.newaxis] * projected), intercept, classes
     )
@@ -83,7 +86,7 @@ def leave_one_out_scores(
     """The probe's leave-one-out R² at each λ > 0."""
     target = target - target.mean(axis=0)
     target /= np.abs(target).max()
-    left, variances = spectrum.left, spectrum.values**2
+    left, variances = to_host(spectrum.left), spectrum.values**2
     projected, squares = left.T @ target, left**2
     # What no λ can fit. It is kept apart, since for a row that the features single
     # out it is exactly 0, and rounding errors would swamp the rest at small λ.

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from .._linalg import Array, sum_of_squares
+from .._device import (
+    like,
+    namespace,
+)
+from .._linalg import Array, singular_values, sum_of_squares
 from .._validation import check_flag
 from ._features import FeatureMixin
 from ._input import Representation
@@ -53,14 +57,14 @@ class ProcrustesDistance(FeatureMixin):
             return normalize(data).features
         # A rotation that leaves fewer columns than rows.
         spectrum = spectrum_of(data)
-        return spectrum.left * spectrum.values
+        return spectrum.left * like(spectrum.values, spectrum.left)
 
     def _compare(self, fitted: Array, other: Array) -> float:
         wide, narrow = sorted([fitted, other], key=lambda a: -a.shape[1])
         product = narrow.T @ wide
-        squared = 2 - 2 * np.linalg.svd(product, compute_uv=False).sum()
+        squared = 2 - 2 * singular_values(product).sum()
         if squared < 1e-6:  # that difference cancels: measure the residual itself
-            left, _, right = np.linalg.svd(product, full_matrices=False)
+            left, _, right = namespace(product).linalg.svd(product, full_matrices=False)
             squared = sum_of_squares(narrow @ (left @ right) - wide)
         return self._in_units(squared)
 
@@ -68,7 +72,7 @@ class ProcrustesDistance(FeatureMixin):
         return True
 
     def _from_cross(self, cross: Array, fitted: None, other: None) -> float:
-        nuclear_norm = np.linalg.svd(cross, compute_uv=False).sum()
+        nuclear_norm = singular_values(cross).sum()
         return self._in_units(max(0.0, 2 - 2 * float(nuclear_norm)))
 
     def _smooth_power(self) -> int:
@@ -78,7 +82,7 @@ class ProcrustesDistance(FeatureMixin):
         return self._in_units(2.0)
 
     def _reordered(self, prepared: Array, data: Representation, order: Array) -> Array:
-        return prepared[order]
+        return prepared[like(order, prepared)]
 
     def _in_units(self, squared: float) -> float:
         distance = np.sqrt(squared)

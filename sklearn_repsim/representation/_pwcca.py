@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._device import (
+    to_host,
+)
 from .._linalg import Array
 from ._base import RepresentationDistance
 from ._covariance import Covariance, Mixing, whitening
@@ -56,8 +59,7 @@ class PWCCADistance(RepresentationDistance):
     def _prepare(self, data: Representation) -> _Span:
         spectrum = spectrum_of(data)
         rank = spectrum.rank(self.rank_tol)
-        basis = np.ascontiguousarray(spectrum.left[:, :rank])
-        return _Span(basis, _units(spectrum, rank))
+        return _Span(spectrum.leading(rank), _units(spectrum, rank))
 
     def _has_moments(self) -> bool:
         return True
@@ -75,7 +77,7 @@ class PWCCADistance(RepresentationDistance):
         return self._from_cross(fitted.basis.T @ other.basis, fitted.units, other.units)
 
     def _from_cross(self, cross: Array, fitted: Array, other: Array) -> float:
-        directions, correlations, _ = np.linalg.svd(cross, full_matrices=False)
+        directions, correlations, _ = np.linalg.svd(to_host(cross), full_matrices=False)
         uses = directions.T @ fitted
         # Equal correlations leave their directions free, so take the principal axes.
         starts = np.flatnonzero(-np.diff(correlations) > 1e-10) + 1

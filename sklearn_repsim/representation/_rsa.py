@@ -6,6 +6,11 @@ import numpy as np
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
+from .._device import (
+    like,
+    to_host,
+)
+from .._limits import check_max_memory, check_memory
 from .._linalg import Array, row_squares
 from .._row_distances import RowDistances
 from .._validation import check_choice
@@ -34,6 +39,9 @@ class RSADistance(GramDistance):
         The dissimilarity between two rows, named as in SciPy's ``pdist``.
     method : {"pearson", "spearman"}, default="pearson"
         The correlation between the two sets of dissimilarities.
+    max_memory_gb : float, default=8
+        Rows that would need more than this are refused. The n² forms take about 40 n²
+        bytes, so the default allows 14,000 rows.
 
     Attributes
     ----------
@@ -54,12 +62,18 @@ class RSADistance(GramDistance):
     _unit_norm = True
 
     def __init__(
-        self, dissimilarity: str = "sqeuclidean", *, method: str = "pearson"
+        self,
+        dissimilarity: str = "sqeuclidean",
+        *,
+        method: str = "pearson",
+        max_memory_gb: float = 8,
     ) -> None:
         self.dissimilarity = dissimilarity
         self.method = method
+        self.max_memory_gb = max_memory_gb
 
     def _check_params(self) -> None:
+        check_max_memory(self.max_memory_gb)
         check_choice(self.dissimilarity, "dissimilarity", _DISSIMILARITIES)
         check_choice(self.method, "method", ("pearson", "spearman"))
 
@@ -84,10 +98,13 @@ class RSADistance(GramDistance):
         return super()._prepared_size(data) if self._is_linear() else 8 * data.n_rows**2
 
     def _prepare(self, data: Representation) -> Kernel:
-        points = self._points(data)
         if self._is_linear():
-            return linear_kernel(points)
-        values = squareform(RowDistances(points).block(), checks=False)
+            return linear_kernel(self._points(data))
+        work = f"{self!r} on {data.n_rows} rows"
+        instead = "RSADistance(), whose memory is linear"
+        check_memory(40 * data.n_rows**2, self.max_memory_gb, work, instead)
+        points = self._points(data)
+        values = squareform(to_host(RowDistances(points).block()), checks=False)
         if np.ptp(values) <= 1e-12 * values.max():
             raise self._undefined(data)
         if self.method == "spearman":
@@ -96,7 +113,7 @@ class RSADistance(GramDistance):
             values = rankdata(np.ldexp(np.rint(mantissas * 2.0**32), exponents))
         else:
             values = np.sqrt(values)
-        return Dense(squareform(values - values.mean()))
+        return Dense(like(squareform(values - values.mean()), points))
 
     def _points(self, data: Representation) -> Array:
         """Centred rows whose Euclidean distances determine the dissimilarities."""
@@ -106,7 +123,7 @@ class RSADistance(GramDistance):
         if self.dissimilarity == "correlation":
             points -= points.mean(axis=1, keepdims=True)
         points = unit_rows(points)
-        if len(zero := np.flatnonzero(row_squares(points) == 0)):
+        if len(zero := np.flatnonzero(to_host(row_squares(points)) == 0)):
             raise ValueError(
                 f"Row {zero[0]} of {data.name} has no direction once centred, so its "
                 f"{self.dissimilarity} with other rows is undefined. Drop that input, "

@@ -6,6 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._device import (
+    empty,
+    like,
+    namespace,
+    to_host,
+)
 from .._linalg import Array
 from .._validation import check_number
 from .._warn import warn
@@ -71,37 +77,47 @@ class Spectrum(Axes):
         self._is_wide = features.shape[1] > features.shape[0]
         self._tall = tall = features.T if self._is_wide else features
 
-        eigenvalues, vectors = np.linalg.eigh(tall.T @ tall)
-        eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1].copy()
-        n_large = np.count_nonzero(eigenvalues > _RESOLVED * eigenvalues[0])
+        xp = namespace(tall)
+        eigenvalues, vectors = xp.linalg.eigh(tall.T @ tall)
+        eigenvalues = to_host(eigenvalues)[::-1]
+        vectors = xp.asarray(xp.flip(vectors, axis=1), copy=True, device=tall.device)
+        n_large = int(np.count_nonzero(eigenvalues > _RESOLVED * eigenvalues[0]))
         large, small = vectors[:, :n_large], vectors[:, n_large:]
-        self._large_to_long = to_long = large / np.sqrt(eigenvalues[:n_large])
+        large_values = np.sqrt(eigenvalues[:n_large])
+        self._large_to_long = to_long = large / like(large_values, tall)
 
         rest = tall @ small
         rest -= tall @ (to_long @ (to_long.T @ (tall.T @ rest)))
-        long, values, rotation = np.linalg.svd(rest, full_matrices=False)
-        n_small = np.count_nonzero(values > 32 * _EPS64)
+        long, values, rotation = xp.linalg.svd(rest, full_matrices=False)
+        values = to_host(values)
+        n_small = int(np.count_nonzero(values > 32 * _EPS64))
         self._small_long = long[:, :n_small]
-        self._short = np.hstack([large, small @ rotation[:n_small].T])
-        self.values = np.append(np.sqrt(eigenvalues[:n_large]), values[:n_small])
+        self._short = xp.concat([large, small @ rotation[:n_small].T], axis=1)
+        self.values = np.append(large_values, values[:n_small])
 
     @cached_property
     def _long(self) -> Array:
-        long = np.empty((len(self._tall), len(self.values)))
+        long = empty((len(self._tall), len(self.values)), self._tall)
         n_large = self._large_to_long.shape[1]
-        np.matmul(self._tall, self._large_to_long, out=long[:, :n_large])
+        namespace(long).matmul(self._tall, self._large_to_long, out=long[:, :n_large])
         long[:, n_large:] = self._small_long
         return long
 
+    def leading(self, count: int) -> Array:
+        """A compact copy of the first columns of `left`."""
+        basis = empty((len(self.left), count), self.left)
+        basis[...] = self.left[:, :count]
+        return basis
+
     @property
     def left(self) -> Array:
-        """Orthonormal columns with an entry for each input."""
+        """Orthonormal columns with an entry for each input, on their device."""
         return self._short if self._is_wide else self._long
 
     @property
     def right(self) -> Array:
         """Orthonormal columns with an entry for each varying unit."""
-        return self._long if self._is_wide else self._short
+        return to_host(self._long if self._is_wide else self._short)
 
 
 def rounding_noise(shape: tuple[int, ...], offset: float, eps: float) -> float:

@@ -14,10 +14,11 @@ from torch import Tensor
 from ..._linalg import Array
 from ..._sample_base import record_columns
 from ..._samples import Sample, check_has_columns, read_sample
+from ..._state import Stored, atomic
 from ._extract import extract_activations
 
 
-class ActivationExtractor(TransformerMixin, BaseEstimator):
+class ActivationExtractor(Stored, TransformerMixin, BaseEstimator):
     """Turn inputs into the activations of a model that is already trained.
 
     The model is never trained or copied: `fit` only notes the columns, and a clone
@@ -99,6 +100,7 @@ class ActivationExtractor(TransformerMixin, BaseEstimator):
         """
         return super().get_params(deep=False)
 
+    @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the arguments on the first rows, and note the columns.
 

@@ -1,0 +1,93 @@
+"""GULP as a training loss."""
+
+import torch
+from torch import Tensor, nn
+
+from .._validation import check_number
+
+
+class GULPLoss(nn.Module):
+    """The squared GULP distance between two batches of activations, with gradients.
+
+    It equals ``GULPDistance(lam, squared=True)`` on the batch. The gradients are finite
+    for dead, repeated and identical features. A batch that has collapsed to a constant
+    counts as one from which no probe can learn, and is not an error.
+
+    Parameters
+    ----------
+    lam : float, default=1e-2
+        The probes' ridge penalty λ, above 0. A batch should have well more rows than
+        the directions that hold this share of the variance.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_repsim import GULPLoss
+    >>> pixels = torch.tensor(load_digits().data, requires_grad=True)
+    >>> loss = GULPLoss()(pixels[:, :32], pixels[:, 32:])
+    >>> loss.backward()
+    >>> round(loss.item(), 3), bool(pixels.grad.isfinite().all())
+    (14.669, True)
+    """
+
+    def __init__(self, lam: float = 1e-2) -> None:
+        super().__init__()
+        check_number(lam, "lam", "> 0", lambda value: value > 0)
+        self.lam = lam
+
+    def forward(self, X: Tensor, Y: Tensor) -> Tensor:
+        """The loss.
+
+        Parameters
+        ----------
+        X : Tensor of shape (n_samples, n_features)
+            Activations.
+        Y : Tensor of shape (n_samples, n_other_features)
+            Other activations on the same inputs. Detach them if they are a target.
+
+        Returns
+        -------
+        loss : Tensor of shape ()
+            In float32, or in float64 if either input is. NaN in the input gives NaN.
+        """
+        if not (isinstance(X, Tensor) and isinstance(Y, Tensor)):
+            raise TypeError("X and Y must be tensors. For arrays, use GULPDistance.")
+        if not (X.ndim == Y.ndim == 2 and len(X) == len(Y) > 1):
+            raise ValueError(
+                f"X has shape {tuple(X.shape)} and Y {tuple(Y.shape)}. Each needs one "
+                "row for each of the same two or more inputs, so pool or flatten them."
+            )
+        # Neither TF32 nor autocast touches float64, and near copies need its digits.
+        x, y = _normalized(X.double()), _normalized(Y.double())
+        if len(x) <= x.shape[1] + y.shape[1]:
+            loss = (self._hat(x) - self._hat(y)).square().sum()
+        else:
+            a, b = self._whitened(x), self._whitened(y)
+            own = (a.T @ a).square().sum() + (b.T @ b).square().sum()
+            loss = (own - 2 * (a.T @ b).square().sum()).clamp(min=0)
+        return loss if torch.float64 in (X.dtype, Y.dtype) else loss.float()
+
+    def extra_repr(self) -> str:
+        """The arguments, for the module's repr."""
+        return f"lam={self.lam}"
+
+    def _factor(self, gram: Tensor) -> Tensor:
+        ridge = self.lam * torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
+        return torch.linalg.cholesky_ex(gram + ridge).L  # which lets NaN through
+
+    def _hat(self, x: Tensor) -> Tensor:
+        gram = x @ x.T
+        return torch.cholesky_solve(gram, self._factor(gram))
+
+    def _whitened(self, x: Tensor) -> Tensor:
+        upper = self._factor(x.T @ x).T
+        return torch.linalg.solve_triangular(upper, x, upper=True, left=False)
+
+
+def _normalized(x: Tensor) -> Tensor:
+    x = x - x[0]  # so that a constant column is exactly 0
+    x = x - x.mean(dim=0)
+    peak = x.detach().abs().max()
+    x = x / torch.where(peak == 0, 1, peak)
+    return x / (x.square().sum() + (peak == 0)).sqrt()

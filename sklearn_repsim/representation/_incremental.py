@@ -1,0 +1,311 @@
+"""All pairs of representations that arrive a batch at a time."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from .._columns import listed
+from .._limits import check_max_memory, check_memory
+from .._linalg import Array, even_slices
+from .._pairwise import accept_collections, all_pairs, labelled
+from .._parallel import Workers
+from .._state import Stored
+from .._validation import (
+    check_finite,
+    check_same_labels,
+    dense,
+    rounding_unit,
+    row_labels,
+    with_default,
+)
+from ..base import check_metric
+from ._base import RepresentationDistance
+from ._covariance import Part, distances_from_moments
+from ._gulp import GULPDistance
+from ._gulp_cv import GULPDistanceCV
+from ._input import read_matrix
+from ._moments import Moments
+
+# Adding to the moments costs as much for one row as for this many.
+_ROWS_TO_ADD = 256
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class _Stream:
+    """Replaced as a whole, so that a refused or interrupted batch changes nothing."""
+
+    metric: RepresentationDistance
+    parts: dict[Any, Part]
+    moments: Moments | None = None
+    waiting: tuple[Array, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return (self.moments.n_rows if self.moments else 0) + sum(
+            map(len, self.waiting)
+        )
+
+    def with_rows(self, rows: Array) -> Self:
+        grown = replace(self, waiting=(*self.waiting, rows))
+        return (
+            grown.settled() if sum(map(len, grown.waiting)) >= _ROWS_TO_ADD else grown
+        )
+
+    def with_moments(self, moments: Moments) -> Self:
+        return replace(
+            self, moments=self.moments.merged(moments) if self.moments else moments
+        )
+
+    def settled(self) -> Self:
+        if not self.waiting:
+            return self
+        moments = Moments.of([np.vstack(self.waiting)])
+        return replace(self, waiting=()).with_moments(moments)
+
+
+class IncrementalRepresentationDistance(Stored, BaseEstimator):
+    """All pairs of many representations, from batches of their rows.
+
+    It keeps the means and cross-products of all columns, so its memory grows with the
+    square of the total width and not with the rows. The result does not depend on how
+    the rows are cut into batches.
+
+    Parameters
+    ----------
+    metric : estimator, default=None
+        A distance that moments determine: GULP, biased linear CKA, CCA, SVCCA, PWCCA
+        or Procrustes. None means ``GULPDistance()``.
+    max_memory_gb : float, default=8
+        Representations that would need more than this are refused. K columns in all
+        take 24 K² bytes during an update, and a third of that between updates.
+
+    Attributes
+    ----------
+    distances_ : ndarray of shape (n_representations, n_representations)
+        On all rows so far. Entry (i, j) is ``metric.fit(X[j]).distance(X[i])``. It is
+        computed each time that it is read.
+    names_ : ndarray of shape (n_representations,)
+        The keys of the first batch, or else the positions.
+    n_samples_seen_ : int
+        The rows so far.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_repsim import IncrementalRepresentationDistance
+    >>> pixels = load_digits().data
+    >>> stream = IncrementalRepresentationDistance()
+    >>> for start in range(0, len(pixels), 100):
+    ...     rows = pixels[start : start + 100]
+    ...     _ = stream.partial_fit({"top": rows[:, :32], "bottom": rows[:, 32:]})
+    >>> stream.distances_.round(3)
+    array([[0.  , 3.83],
+           [3.83, 0.  ]])
+    """
+
+    def __init__(self, metric: Any = None, *, max_memory_gb: float = 8) -> None:
+        self.metric = metric
+        self.max_memory_gb = max_memory_gb
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters of this estimator and of its metric, for the next `fit`.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameters. Any ``metric__<name>`` creates the default metric if `metric`
+            is None.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        return super().set_params(**with_default(self, params, "metric", GULPDistance))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Forget all rows, and start again with these.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            The same rows of every representation.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._stream = self._updated(None, X)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows. A batch that is refused leaves the estimator as it was.
+
+        Parameters
+        ----------
+        X : list, tuple, dict, Series or 3-D array
+            The next rows of every representation, as :func:`iter_activations` gives
+            them. The keys of a dict may come in any order.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        self._stream = self._updated(getattr(self, "_stream", None), X)
+        return self
+
+    def merge(self, other: "IncrementalRepresentationDistance") -> Self:
+        """Add the rows that another estimator has seen, such as on another machine.
+
+        Parameters
+        ----------
+        other : IncrementalRepresentationDistance
+            With the same metric and representations. It is not changed.
+
+        Returns
+        -------
+        self : object
+            This estimator.
+        """
+        if not isinstance(other, IncrementalRepresentationDistance):
+            raise TypeError(f"other must be an {type(self).__name__}, got {other!r}.")
+        theirs = other._current().settled()
+        ours = getattr(self, "_stream", None) or self._started(theirs.parts)
+        kinds = [(type(one.metric), one.metric.get_params()) for one in (ours, theirs)]
+        if kinds[0] != kinds[1]:
+            raise ValueError(
+                f"other has {theirs.metric!r} and this estimator {ours.metric!r}. Give "
+                "both the same metric."
+            )
+        parts = _matched(ours.parts, theirs.parts, "other")
+        widths = [part.width for part in theirs.parts.values()]
+        columns = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
+        columns_of = dict(zip(theirs.parts, columns, strict=True))
+        assert theirs.moments is not None
+        moments = theirs.moments.take(np.concatenate([columns_of[k] for k in parts]))
+        self._stream = replace(ours, parts=parts).with_moments(moments)
+        return self
+
+    @property
+    def distances_(self) -> Array:
+        """The matrix of distances on all rows so far."""
+        stream = self._current().settled()
+        assert stream.moments is not None
+        if stream.n_rows < 2:
+            raise ValueError("Only 1 row has been seen. Call partial_fit with more.")
+        count, parts = len(stream.parts), list(stream.parts.values())
+        pairs = all_pairs(np.arange(count), np.arange(count))
+        pairs = np.sort(pairs) if stream.metric._symmetric else pairs
+        pairs, inverse = np.unique(pairs, axis=0, return_inverse=True)
+        found = distances_from_moments(
+            stream.metric, stream.moments, parts, pairs, Workers()
+        )
+        return found[inverse].reshape(count, count)
+
+    @property
+    def names_(self) -> Array:
+        """The labels of the representations."""
+        return np.fromiter(self._current().parts, dtype=object)
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The rows so far."""
+        return self._current().n_rows
+
+    def _current(self) -> _Stream:
+        if not hasattr(self, "_stream"):
+            raise NotFittedError(
+                "This estimator has seen no rows. Call partial_fit first."
+            )
+        return self._stream
+
+    def _started(self, parts: dict[Any, Part]) -> _Stream:
+        metric = GULPDistance() if self.metric is None else self.metric
+        check_metric(metric)
+        check_max_memory(self.max_memory_gb)
+        is_fixed = isinstance(metric, RepresentationDistance) and not isinstance(
+            metric, GULPDistanceCV
+        )
+        if not (is_fixed and metric._has_moments()):
+            raise TypeError(
+                f"metric={metric!r} needs the rows themselves. Use GULPDistance, "
+                "biased linear CKA, a kind of CCA or Procrustes; or keep the rows, and "
+                "use PairwiseRepresentationDistance."
+            )
+        width = sum(part.width for part in parts.values())
+        work = f"Streaming {width} columns in all"
+        instead = "fewer layers at a time, or PairwiseRepresentationDistance"
+        check_memory(24 * width**2, self.max_memory_gb, work, instead)
+        return _Stream(clone(metric), parts)
+
+    def _updated(self, stream: _Stream | None, X: Any) -> _Stream:
+        arrays, parts = _read_batch(X)
+        stream = stream or self._started(parts)
+        stream = replace(stream, parts=_matched(stream.parts, parts, "X"))
+        ordered = [arrays[key] for key in stream.parts]
+        for rows in even_slices(ordered[0].shape[0], _ROWS_AT_ONCE):
+            blocks = [dense(values[rows]) for values in ordered]
+            for block, part in zip(blocks, stream.parts.values(), strict=True):
+                check_finite(block, part.name, rows.start)
+                if block.dtype == np.float64 and np.abs(block).max() > 1e140:
+                    raise ValueError(
+                        f"{part.name} is too large to square. Scale it down."
+                    )
+            stream = stream.with_rows(np.hstack(blocks, dtype=np.float64))
+        return stream
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_stream")
+
+    def __sklearn_tags__(self) -> Tags:
+        return accept_collections(super().__sklearn_tags__())
+
+
+def _read_batch(X: Any) -> tuple[dict[Any, Any], dict[Any, Part]]:
+    arrays, parts, indexes = {}, {}, {}
+    for key, item in labelled(X):
+        if key in arrays:
+            raise ValueError(f"X has the label {key!r} twice. Give each its own.")
+        arrays[key] = values = read_matrix(item, name := f"X[{key!r}]")
+        parts[key] = Part(name, values.shape[1], rounding_unit(item, values))
+        if (index := row_labels(item)) is not None:
+            indexes[name] = index
+            first = next(iter(indexes))
+            check_same_labels(indexes[first], index, (first, name))
+    if len(counts := {values.shape[0] for values in arrays.values()}) > 1:
+        raise ValueError(
+            f"The representations in X have {listed(sorted(counts))} rows. A batch "
+            "needs the same inputs in each."
+        )
+    return arrays, parts
+
+
+def _matched(
+    known: dict[Any, Part], new: dict[Any, Part], name: str
+) -> dict[Any, Part]:
+    """The known parts, with the coarser rounding of the two."""
+    if known.keys() != new.keys():
+        raise ValueError(
+            f"{name} has the representations {listed(list(new))}, and earlier batches "
+            f"had {listed(list(known))}. Pass the same ones, or call fit to start anew."
+        )
+    for key, part in known.items():
+        if part.width != new[key].width:
+            raise ValueError(
+                f"{name}[{key!r}] has {new[key].width} columns, and had {part.width} "
+                "in earlier batches. Pass the same layers, or call fit to start anew."
+            )
+    return {
+        k: part._replace(eps=max(part.eps, new[k].eps)) for k, part in known.items()
+    }
