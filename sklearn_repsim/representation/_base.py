@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._linalg import Array
 from .._panels import compare_in_panels
 from .._parallel import Workers
+from .._spill import map_to_file
 from .._state import atomic
 from .._validation import is_vector, lazy_error, unwrap
 from ..base import BaseDistance, check_metric
@@ -215,6 +216,11 @@ class RepresentationDistance(BaseDistance):
             return distances
 
         sizes = [self._prepared_size(data) for data in inputs]
+        numbers, local = np.unique(pairs, return_inverse=True)
+        needed = [inputs[i] for i in numbers]
+        if _should_spill(needed, [sizes[i] for i in numbers], budget):
+            prepared = map_to_file(prepare_one, needed, workers, "Preparing")
+            return compare(numbers, prepared, local.reshape(-1, 2))
         return compare_in_panels(pairs, sizes, budget, prepare, compare)
 
     def _warn_if_forced(
@@ -305,6 +311,15 @@ def prepared_budget(inputs: Sequence[Representation], workers: Workers) -> float
     return workers.working_memory / 2 + sum(
         data.n_rows * data.width * np.dtype(data.dtype).itemsize for data in held
     )
+
+
+def _should_spill(
+    inputs: list[Representation], sizes: list[float], budget: float
+) -> bool:
+    """Whether files are prepared into a file, where panels would repeat that work."""
+    is_like_a_copy = sum(sizes) <= sum(16 * d.n_rows * d.width for d in inputs)
+    is_too_large = len(inputs) > 2 and sum(sizes) > budget
+    return is_too_large and is_like_a_copy and any(d.is_mapped for d in inputs)
 
 
 def distinct_pairs(

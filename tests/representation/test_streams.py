@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import warnings
 from pathlib import Path
 
 import dask.array as da
@@ -185,6 +186,31 @@ def test_files_are_not_held_whole(shape, rng, tmp_path):
         peak = peak_bytes(lambda: found.append(pairwise.fit_transform(files)))
     assert peak < sum(X.nbytes for X in models) / 3
     np.testing.assert_allclose(found[0], pairwise.fit_transform(models), rtol=1e-9)
+
+
+@over(METRICS)
+def test_files_past_the_working_memory_give_the_same_answer(metric, rng, tmp_path):
+    models = layers(rng, 24, 13, 14, 15)
+    models.append(models[0] + 1e-6 * rng.normal(size=(24, 13)))
+    pairwise = PairwiseRepresentationDistance(metric, n_jobs=2)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with config_context(working_memory=1e-3):
+            found = pairwise.fit_transform(mapped(models, tmp_path))
+        np.testing.assert_allclose(found, pairwise.fit_transform(models), atol=1e-12)
+
+
+def test_each_file_is_prepared_once(rng, tmp_path):
+    prepared = []
+
+    class Counting(GULPDistance):
+        def _prepare(self, data):
+            prepared.append(data.name)
+            return super()._prepare(data)
+
+    files = mapped(layers(rng, 30, *[20] * 9), tmp_path)
+    with config_context(working_memory=0.02):
+        PairwiseRepresentationDistance(Counting()).fit_transform(files)
+    assert len(prepared) == 9
 
 
 @over(WITH_MOMENTS)

@@ -1,0 +1,40 @@
+"""Results whose arrays live in a temporary file, and not in memory."""
+
+import mmap
+import pickle
+from collections.abc import Callable, Sequence
+from tempfile import TemporaryFile
+from threading import Lock
+from typing import Any
+
+from ._parallel import Workers
+
+_ALIGNMENT = 64
+
+
+def map_to_file(
+    function: Callable[[Any], Any], tasks: Sequence[Any], workers: Workers, label: str
+) -> list[Any]:
+    """`workers.map`, with read-only arrays. The file lasts as long as they do."""
+    # All in one file: each memory map holds a descriptor, and a process has few.
+    with TemporaryFile() as file:
+        lock = Lock()
+
+        def write(buffer: pickle.PickleBuffer) -> slice:
+            with lock:
+                file.write(bytes(_ALIGNMENT - file.tell() % _ALIGNMENT))
+                start = file.tell()
+                return slice(start, start + file.write(buffer.raw()))
+
+        def run(task: Any) -> tuple[bytes, list[slice]]:
+            buffers: list[pickle.PickleBuffer] = []
+            rest = pickle.dumps(function(task), 5, buffer_callback=buffers.append)
+            return rest, list(map(write, buffers))
+
+        written = workers.in_process().map(run, tasks, label)
+        file.flush()
+        view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return [
+        pickle.loads(rest, buffers=[view[span] for span in spans])
+        for rest, spans in written
+    ]
