@@ -11,14 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._device import (
-    as_type,
-    empty,
-    float_type,
-    namespace,
-    to_host,
-    zeros,
-)
+from ._device import as_type, empty, float_type, namespace, to_host, zeros
 
 Array = NDArray[Any]
 

@@ -6,11 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
-from ._device import (
-    like,
-    namespace,
-    to_host,
-)
+from ._device import like, namespace, to_host
 from ._linalg import Array, row_squares, upper_tiles
 
 TILE = 384

@@ -22,10 +22,7 @@ from ._columns import (
     match_columns,
     read_column,
 )
-from ._device import (
-    is_on_device,
-    to_host,
-)
+from ._device import is_on_device, to_host
 from ._linalg import Array
 from ._state import Stored
 from ._validation import check_weights, is_mapped, unwrap

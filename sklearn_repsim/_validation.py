@@ -14,9 +14,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from ._device import (
-    to_host,
-)
+from ._device import to_host
 
 
 def check_number(

@@ -14,12 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from sklearn_repsim import (
-    CKADistance,
-    GULPDistance,
-    GULPDistanceCV,
-    PWCCADistance,
-)
+from sklearn_repsim import CKADistance, GULPDistance, GULPDistanceCV, PWCCADistance
 from sklearn_repsim import PairwiseRepresentationDistance as Pairwise
 from tests.cases import METRICS, layers, over
 from tests.definitions import by_definition, gulp

@@ -10,9 +10,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from .._columns import listed
-from .._device import (
-    is_on_device,
-)
+from .._device import is_on_device
 from .._sample_base import SampleDistance
 from .._samples import Pool, Sample
 from .._tabular import (

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from .._device import (
-    namespace,
-)
+from .._device import namespace
 from .._linalg import Array
 from .._samples import Pool
 from ._quadratic import KernelStatistic

@@ -6,12 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._device import (
-    is_on_device,
-    like,
-    namespace,
-    to_host,
-)
+from .._device import is_on_device, like, namespace, to_host
 from .._linalg import Array
 from .._row_distances import row_distances
 from .._samples import Pool

@@ -8,12 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._columns import match_columns
-from .._device import (
-    is_on_device,
-    like,
-    namespace,
-    to_host,
-)
+from .._device import is_on_device, like, namespace, to_host
 from .._linalg import Array, upper_tiles
 from .._row_distances import TILE, row_distances
 from .._samples import Pool, Sample, relabellings

@@ -5,10 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._device import (
-    namespace,
-    zeros,
-)
+from .._device import namespace, zeros
 from .._linalg import Array, row_squares, upper_tiles
 from .._row_distances import TILE, RowDistances
 from .._validation import check_choice, check_number

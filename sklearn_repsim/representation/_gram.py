@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._device import (
-    like,
-    to_host,
-)
+from .._device import like, to_host
 from .._linalg import Array, sum_of_squares
 from .._parallel import Workers
 from ._base import ONE_PAIR, RepresentationDistance

@@ -5,11 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._device import (
-    as_type,
-    empty,
-    namespace,
-)
+from .._device import as_type, empty, namespace
 from .._linalg import (
     Array,
     cross_product,

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._device import (
-    to_host,
-)
+from .._device import to_host
 from .._linalg import Array, even_slices, row_squares
 from .._row_distances import RowDistances
 from .._validation import check_choice, check_integer

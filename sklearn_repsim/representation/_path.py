@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._device import (
-    to_host,
-)
+from .._device import to_host
 from .._linalg import Array, joint_coordinates, sum_of_squares
 from .._panels import compare_in_panels
 from .._parallel import Workers

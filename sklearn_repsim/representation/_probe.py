@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from .._device import (
-    to_host,
-)
+from .._device import to_host
 from .._linalg import Array, row_squares
 from .._warn import warn
 from ._hat import hat_weights

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from .._device import (
-    like,
-    namespace,
-)
+from .._device import like, namespace
 from .._linalg import Array, singular_values, sum_of_squares
 from .._validation import check_flag
 from ._features import FeatureMixin

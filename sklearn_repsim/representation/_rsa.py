@@ -6,10 +6,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
-from .._device import (
-    like,
-    to_host,
-)
+from .._device import like, to_host
 from .._limits import check_max_memory, check_memory
 from .._linalg import Array, row_squares
 from .._row_distances import RowDistances

@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._device import (
-    empty,
-    like,
-    namespace,
-    to_host,
-)
+from .._device import empty, like, namespace, to_host
 from .._linalg import Array
 from .._validation import check_number
 from .._warn import warn
