@@ -119,7 +119,12 @@ def mmd(n=2000, count=200):
         tracemalloc.stop()
 
 
-def grid(n=1500, k=384):
+def grid():
+    for n_rows in 1500, 5000:
+        grid_of(n_rows, 384)
+
+
+def grid_of(n, k):
     import torch
     from cka import cka_from_features
 
@@ -135,9 +140,12 @@ def grid(n=1500, k=384):
         ],
         5,
     )
-    gap = abs(out["ours"] - out["theirs"].numpy()).max()
+    exact = cka_from_features(*(stack.double() for stack in stacks)).numpy()
+    errors = {who: abs(np.asarray(found) - exact).max() for who, found in out.items()}
     print(
-        f"7 × 13 layers of {n} × {k}: {theirs / ours:.2f}× pytorch-cka, gap {gap:.0e}"
+        f"7 × 13 layers of {n} × {k}: {ours:.2f} s, {theirs / ours:.2f}× pytorch-cka. "
+        f"From its float64 values, we differ by {errors['ours']:.0e} and it by "
+        f"{errors['theirs']:.0e}."
     )
 
 

@@ -1,4 +1,6 @@
-"""Find which networks represent the digits alike.
+"""
+Find which networks represent the digits alike
+==============================================
 
 Train twelve small networks of two architectures, choose the λ that suits digit
 classification, and cluster the networks by the GULP distances between their last
@@ -8,7 +10,6 @@ hidden layers. The heatmap is saved as gulp_digits.png.
 import warnings
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
@@ -16,34 +17,20 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
-from sklearn_repsim import GULPDistance, GULPDistanceCV, PairwiseRepresentationDistance
+from sklearn_repsim import (
+    GULPDistance,
+    GULPDistanceCV,
+    PairwiseRepresentationDistance,
+    extract_activations,
+)
+from sklearn_repsim.plot import DistanceMatrixDisplay
 
 # The last layers have one width, since at a small λ a gap in width outweighs the rest.
 ARCHITECTURES = {"shallow": (96,), "deep": (96, 96, 96, 96)}
 COPIES = 6
 
-
-def last_hidden_layer(network, X):
-    for weights, bias in zip(
-        network.coefs_[:-1], network.intercepts_[:-1], strict=True
-    ):
-        X = np.maximum(X @ weights + bias, 0)
-    return X
-
-
-def save_heatmap(distances, names, title, path):
-    figure = Figure(figsize=(7, 6), layout="constrained")
-    ax = figure.subplots()
-    # Without the zero diagonal, the colours span the distances that differ.
-    image = ax.imshow(np.ma.masked_where(np.eye(len(names)), distances))
-    ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
-    ax.set_yticks(range(len(names)), names)
-    ax.set_title(title)
-    figure.colorbar(image, label="GULP distance (dark is alike)", shrink=0.8)
-    figure.savefig(path, dpi=120)
-
-
-# %% Train the networks, and take their activations on images that they never saw.
+# %%
+# Train the networks, and take their activations on images that they never saw.
 pixels, digit = load_digits(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(
     pixels / 16, digit, test_size=0.5, stratify=digit, random_state=0
@@ -56,19 +43,22 @@ for seed, name in enumerate(family):  # a shared seed would share the initial we
         ARCHITECTURES[name], batch_size=64, max_iter=60, random_state=seed
     )
     accuracies.append(network.fit(X_train, y_train).score(X_test, y_test))
-    activations[f"{name}-{seed % COPIES}"] = last_hidden_layer(network, X_test)
+    *_, last = extract_activations(network, X_test).values()
+    activations[f"{name}-{seed % COPIES}"] = last
 print(
     f"{len(family)} networks, accuracy {min(accuracies):.1%} to {max(accuracies):.1%}"
 )
 
-# %% All pairs need one λ: take the one whose probes predict the digit best on average.
+# %%
+# All pairs need one λ: take the one whose probes predict the digit best on average.
 lams = np.logspace(-8, 0, 9)
 warnings.filterwarnings("ignore", "lam_ = ")  # no single network's choice is used
 scores = [GULPDistanceCV(lams).fit(X, y_test).cv_scores_ for X in activations.values()]
 mean_scores = np.mean(scores, axis=0)
 lam = lams[mean_scores.argmax()]
 
-# %% Measure all pairs, and cluster them.
+# %%
+# Measure all pairs, and cluster them.
 pairwise = PairwiseRepresentationDistance(GULPDistance(lam), n_jobs=-1)
 distances = pairwise.fit_transform(activations)
 names = pairwise.names_
@@ -84,13 +74,15 @@ print()
 for cluster in np.unique(clusters):
     print(f"Cluster {cluster}:", ", ".join(names[clusters == cluster]))
 
-# %% Each λ is a resolution of its own, so the clusters may change with it.
+# %%
+# Each λ is a resolution of its own, so the clusters may change with it.
 print("\n    λ   probes' leave-one-out R²   clusters against architectures (ARI)")
 for value, score in zip(lams, mean_scores, strict=True):
     matrix = pairwise.set_params(metric__lam=value).fit_transform(activations)
     agreement = adjusted_rand_score(family, clustering.fit_predict(matrix))
     print(f"{value:5.0e} {score:26.3f} {agreement:38.2f}")
 
-title = f"Last hidden layers on the digits, λ = {lam:g}"
-save_heatmap(distances, names, title, "gulp_digits.png")
+display = DistanceMatrixDisplay(distances, names=names).plot()
+display.ax_.set_title(f"GULP between last hidden layers on the digits, λ = {lam:g}")
+display.figure_.savefig("gulp_digits.png", dpi=120)
 print("\nSaved gulp_digits.png")

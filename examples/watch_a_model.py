@@ -1,4 +1,6 @@
-"""Watch a model's inputs, and find the feed that broke.
+"""
+Watch a model's inputs, and find the feed that broke
+====================================================
 
 A classifier is trained on some of scikit-learn's breast cancer data. The rest arrives
 in small batches, and halfway through, one instrument starts to read 15% too high.
@@ -21,7 +23,8 @@ X_train, X_live, y_train, _ = train_test_split(X, y, test_size=320, random_state
 healthy, broken = X_live[:160], X_live[160:].copy()
 broken["mean radius"] *= 1.15
 
-# %% In a pipeline, the detector tests each batch and passes it on.
+# %%
+# In a pipeline, the detector tests each batch and passes it on.
 model = make_pipeline(
     DriftDetector(random_state=0), StandardScaler(), LogisticRegression()
 ).fit(X_train, y_train)
@@ -32,7 +35,8 @@ for name, batch in ("healthy", healthy), ("broken", broken):
         model.predict(batch)
     print(f"The {name} batch:", w[0].message if w else "no warning", end="\n\n")
 
-# %% Batches of ten rows are too small to say much, so a monitor collects them.
+# %%
+# Batches of ten rows are too small to say much, so a monitor collects them.
 detector = DriftDetector(on_drift="ignore", random_state=0)
 monitor = DriftMonitor(detector, window_size=80, step=40, horizon=20).fit(X_train)
 for rows in healthy, broken:

@@ -1,0 +1,38 @@
+"""Sphinx's settings. Build the manual with ``make doc``."""
+
+import sklearn_repsim
+
+project = "sklearn-repsim"
+release = sklearn_repsim.__version__
+html_theme = "furo"
+html_show_copyright = False
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["templates"]
+templates_path = ["templates"]
+myst_heading_anchors = 3
+default_role = "literal"
+
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+# Without this, the trailing underscore of a fitted attribute reads as a link.
+numpydoc_xref_param_type = True
+numpydoc_xref_ignore = "all"
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "generated/examples",
+    # Every example runs, but for the one that downloads models.
+    "filename_pattern": r"^(?!.*minilm_layers)",
+    "ignore_pattern": r"digit_zoo|imagenet_distances",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "capture_repr": (),
+    "abort_on_example_error": True,
+    "parallel": 2,
+}
