@@ -31,8 +31,10 @@ doc: $(TEST)/installed
 	$(TEST)/$(INSTALL) -e ".[doc]"
 	$(TEST)/bin/sphinx-build -W -q doc build/html
 
+# Old releases use what the newer releases of their own dependencies deprecate, and
+# scikit-learn 1.6.0 cannot import its estimator checks without SCIPY_ARRAY_API.
 lowest: $(LOWEST)/installed
-	venv=$(LOWEST); $(PYTEST)
+	venv=$(LOWEST); SCIPY_ARRAY_API=1 $(PYTEST) -W ignore::DeprecationWarning
 
 package:
 	PYTHON=$(PYTHON) .ci/package

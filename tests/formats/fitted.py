@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import sklearn_repsim as rs
 from sklearn_repsim._state import FORMAT
 from tests.cases import DEFAULTS
-from tests.sample_cases import SAMPLE_METRICS
+from tests.sample_cases import SAMPLE_METRICS, WRAPPERS
 
 # RandomState gives the same numbers in every release of NumPy.
 X, Y, Z = np.random.RandomState(0).normal(size=(3, 48, 3))
@@ -38,7 +39,10 @@ BRIEF = {"n_permutations": 99, "on_drift": "ignore", "random_state": 0}
 def build():
     metrics = [
         *DEFAULTS,
-        *SAMPLE_METRICS,
+        *(one for one in SAMPLE_METRICS if one not in WRAPPERS),
+        # Other packages' estimators here must be ones whose state seldom changes.
+        rs.ClassifierDivergence(GaussianNB(), n_folds=2, random_state=0),
+        rs.PreprocessedDistance(rs.EnergyDistance(), StandardScaler()),
         rs.PreprocessedDistance(rs.CKADistance(), StandardScaler()),
     ]
     fitted = {f"{type(m).__name__}-{i}": clone(m).fit(X) for i, m in enumerate(metrics)}
