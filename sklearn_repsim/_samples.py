@@ -25,7 +25,7 @@ from ._columns import (
 from ._device import is_on_device, to_host
 from ._linalg import Array
 from ._state import Stored
-from ._validation import check_weights, is_mapped, unwrap
+from ._validation import check_same_labels, check_weights, is_mapped, row_labels, unwrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +121,8 @@ class Mixture(Stored):
         >>> round(HistogramDivergence().fit(plans).distance(true), 3)
         0.4
         """
-        sample, labels = read_sample(X, "X"), read_labels(groups, "groups")
-        if len(labels) != len(sample):
-            raise ValueError(
-                f"groups has {len(labels)} labels and X has {len(sample)} rows. Give "
-                "the group of each row."
-            )
+        sample = read_sample(X, "X")
+        labels = read_groups(groups, len(sample), row_labels(X))
         if not hasattr(weights, "items"):
             raise TypeError("weights must be a dict from each group to its share.")
         keys = [_label(key) for key, _ in weights.items()]
@@ -154,6 +150,18 @@ def read_labels(groups: Any, name: str) -> list[Any]:
     if is_frame(rows):
         rows = nw.from_native(rows).rows()
     return [_label(row) for row in (rows.tolist() if hasattr(rows, "tolist") else rows)]
+
+
+def read_groups(groups: Any, n_rows: int, index: Array | None) -> list[Any]:
+    """A label for each row of X, whose `row_labels` are `index`."""
+    labels = read_labels(groups, "groups")
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"groups has {len(labels)} labels and X has {n_rows} rows. Give the group "
+            "of each row."
+        )
+    check_same_labels(index, row_labels(groups), ("X", "groups"))
+    return labels
 
 
 def _label(value: Any) -> Any:

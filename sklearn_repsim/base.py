@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
@@ -18,6 +18,10 @@ class BaseDistance(Stored, BaseEstimator, ABC):
 
     The private methods are all that meta-estimators may assume of a metric.
     """
+
+    # With metadata routing, Pipeline.score always offers its last step sample_weight,
+    # and fails unless the step knows that name. Actual weights are still refused.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     @abstractmethod
     def fit(self, X: Any, y: Any = None) -> Self:

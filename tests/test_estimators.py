@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -196,3 +198,35 @@ def test_a_new_metric_needs_only_prepare_and_compare(data):
     assert distance(WidthGap(), *data[:2]) == 3
     matrix = PairwiseRepresentationDistance(WidthGap()).fit_transform(data)
     assert matrix.tolist() == [[0, 3, 2], [3, 0, 5], [2, 5, 0]]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [GULPDistance(), sklearn_repsim.EnergyDistance(), sklearn_repsim.DriftDetector()],
+    ids=repr,
+)
+def test_a_pipeline_scores_alike_with_metadata_routing(last, halves, digit):
+    X, y = halves[0][:200], digit[:200]
+    pipeline = make_pipeline(StandardScaler(), clone(last)).fit(X, y)
+    expected = pipeline.score(X[:99], y[:99])
+    with config_context(enable_metadata_routing=True):
+        assert pipeline.score(X[:99], y[:99]) == expected
+        with pytest.raises(ValueError, match="sample_weight"):
+            pipeline.score(X, y, sample_weight=y)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda X, g: sklearn_repsim.DriftDetector().fit(X, groups=g),
+        lambda X, g: sklearn_repsim.Mixture.from_groups(X, g, dict.fromkeys(g, 1)),
+        lambda X, g: sklearn_repsim.confidence_interval(
+            GULPDistance(), X.to_numpy(), X**2, groups=g
+        ),
+    ],
+)
+def test_groups_in_another_order_than_the_rows_are_refused(use, rng):
+    X, groups = pd.DataFrame(rng.normal(size=(200, 3))), pd.Series(np.arange(200) // 10)
+    use(X, groups)
+    with pytest.raises(ValueError, match="X and groups have different indexes"):
+        use(X[::-1], groups)

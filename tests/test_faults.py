@@ -72,7 +72,9 @@ def test_odd_representations(metric, pair):
 @pytest.mark.parametrize(
     "compute",
     [
-        lambda X, Y: rs.GULPDistanceCV().fit(X, Y.astype(float).clip(-9, 9)).distance(Y),
+        lambda X, Y: (
+            rs.GULPDistanceCV().fit(X, Y.astype(float).clip(-9, 9)).distance(Y)
+        ),
         lambda X, Y: rs.GULPDistance().fit(X).path(Y, [0, 1e-9, 1e9]),
         lambda X, Y: rs.GULPDistance().fit(X).row_shares(Y),
         lambda X, Y: rs.PairwiseRepresentationDistance().fit_transform([X, Y, X]),

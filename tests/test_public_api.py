@@ -10,8 +10,24 @@ from pathlib import Path
 
 import sklearn_repsim
 import sklearn_repsim.plot
+from sklearn_repsim.divergence._classifier import ClassifierComparison
+from sklearn_repsim.drift._result import ColumnDrift, PairDrift
+from sklearn_repsim.neural._base import CriticComparison
+from sklearn_repsim.neural._variational import RatioComparison
+from sklearn_repsim.representation._chance import PermutationResult
+from sklearn_repsim.representation._explain import WorstTask
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
+# Users cannot import these, but they read their fields.
+RESULTS = [
+    ClassifierComparison,
+    ColumnDrift,
+    CriticComparison,
+    PairDrift,
+    PermutationResult,
+    RatioComparison,
+    WorstTask,
+]
 
 
 def signature(function):
@@ -38,6 +54,9 @@ def public_objects():
 
 
 def surface():
+    for cls in RESULTS:
+        keys = {field.name for field in dataclasses.fields(cls)} | set(own_members(cls))
+        yield from (f"<{cls.__name__}>.{key}" for key in keys if key[0] != "_")
     for name, one in public_objects():
         yield name + signature(one)
         for key in own_members(one) if isinstance(one, type) else ():

@@ -77,3 +77,9 @@ def check_conjugate(conjugate: Callable[..., Any]) -> None:
             f"value of t - kind(t) is {at_one:.3g}. Pass f* and not f, and make it "
             "np.inf outside its domain."
         )
+    if abs(witness(conjugate, np.array([-0.1, 0.1]))[0]).max() >= _GRID[-1]:
+        raise ValueError(
+            "kind is linear without end, so any difference would be infinite. Make it "
+            "np.inf outside its domain, as in lambda t: np.where(abs(t) <= 0.5, t, "
+            "np.inf) for the total variation."
+        )

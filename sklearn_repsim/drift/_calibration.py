@@ -7,20 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._linalg import Array
-from .._samples import read_labels
+from .._samples import Sample, read_groups
+from .._validation import row_labels
 from ._effects import Effects
 
 _MOST_OTHER_ROWS = 20_000
 
 
-def read_periods(groups: Any, n_rows: int) -> Array:
+def read_periods(groups: Any, sample: Sample) -> Array:
     """A code for the period of each row; -1 where it is missing."""
-    labels = read_labels(groups, "groups")
-    if len(labels) != n_rows:
-        raise ValueError(
-            f"groups has {len(labels)} labels and X has {n_rows} rows. Give the period "
-            "of each row, such as its week."
-        )
+    labels = read_groups(groups, len(sample), row_labels(sample.rows))
     codes = {label: i for i, label in enumerate(dict.fromkeys(labels))} | {None: -1}
     return np.array([codes[label] for label in labels])
 

@@ -27,6 +27,8 @@ def describe_column(
     if j in table.levels and not _unseen(table, j, *sides).any():
         evidence = {kind: value for kind, value in evidence.items() if kind != NEW}
     kinds = _plainest(evidence)
+    if kinds[0] in (REPEATS, TAILS) and _has_moved_in_bulk(sides):
+        kinds = _plainest({k: evidence[k] for k in (LOCATION, SPREAD, MISSING)})
     return kinds, "; ".join(_detail(table, j, kind, sides) for kind in kinds)
 
 
@@ -42,6 +44,22 @@ def _plainest(evidence: dict[str, float]) -> tuple[str, ...]:
         bars[smooth] = enough
     kinds = [kind for kind, value in found.items() if value >= bars[kind]]
     return tuple(kinds if max(found.values()) >= enough else [best, *kinds])
+
+
+def _has_moved_in_bulk(sides: list[Array]) -> bool:
+    """Whether many rows have moved, and not to one value, as when the unit changes."""
+    _, p, q = _value_shares([side[~np.isnan(side)] for side in sides])
+    return bool(abs(np.cumsum(q - p)).max() > max(0.2, 3 * abs(q - p).max()))
+
+
+def _value_shares(sides: list[Array]) -> tuple[Array, Array, Array]:
+    """The values that occur, and their shares in each sample."""
+    distinct, codes = np.unique(np.concatenate(sides), return_inverse=True)
+    p, q = (
+        np.bincount(part, minlength=len(distinct)) / max(1, len(part))
+        for part in np.split(codes, [len(sides[0])])
+    )
+    return distinct, p, q
 
 
 def _detail(table: Table, j: int, kind: str, sides: list[Array]) -> str:
@@ -86,9 +104,7 @@ def _unseen(table: Table, j: int, reference: Array, batch: Array) -> Array:
 
 
 def _most_moved(table: Table, j: int, sides: list[Array]) -> str:
-    distinct, codes = np.unique(np.concatenate(sides), return_inverse=True)
-    parts = np.split(codes, [len(sides[0])])
-    p, q = (np.bincount(part, minlength=len(distinct)) / len(part) for part in parts)
+    distinct, p, q = _value_shares(sides)
     k = np.argmax(abs(q - p) + 1e-9 * q)
     if j in table.levels:
         name = level_name(table, j, int(distinct[k]))

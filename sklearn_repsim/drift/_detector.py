@@ -1,6 +1,6 @@
 """The drift detector."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import (
@@ -101,6 +101,9 @@ class DriftDetector(
     >>> detector.test(batch.assign(ash=batch["ash"] + 0.3)).drifted_columns
     ['ash']
     """
+
+    # For Pipeline.score, as in BaseDistance.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     def __init__(
         self,
@@ -368,7 +371,7 @@ class DriftDetector(
     def _fit_samples(self, sample: Sample, y: Any, groups: Any) -> dict[str, Any]:
         if not len(sample):
             raise ValueError("X has 0 samples, so it cannot be a reference. Pass rows.")
-        periods = None if groups is None else read_periods(groups, len(sample))
+        periods = None if groups is None else read_periods(groups, sample)
         rng = np.random.default_rng(draw_seed(self.random_state))
         divergence = self.divergence
         reader, reference, used = fit_reader(

@@ -161,6 +161,11 @@ class DriftMonitor(MetaEstimatorMixin, Stored, BaseEstimator):
             The fitted monitor.
         """
         self._check_params()
+        if groups is None and hasattr(self.detector, "period_distances_"):
+            warn(
+                "detector is calibrated on periods, and this fit has no groups, so the "
+                "monitor will not be. Pass groups, or skip fit and call update."
+            )
         self._state = self._started(clone(self._detector()).fit(X, y, groups))
         return self
 
@@ -266,12 +271,12 @@ class DriftMonitor(MetaEstimatorMixin, Stored, BaseEstimator):
     def _current(self) -> _State:
         if hasattr(self, "_state"):
             return self._state
+        self._check_params()
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 "This DriftMonitor has no reference. Call its fit(), or give it a "
                 "fitted DriftDetector."
             )
-        self._check_params()
         # A fit replaces a detector's state, so a shallow copy is safe from later ones.
         return self._started(copy(self.detector))
 

@@ -23,6 +23,7 @@ class Part(NamedTuple):
     name: str
     width: int
     eps: float
+    columns: tuple[Any, ...] | None = None  # a frame's names
 
 
 class Covariance:

@@ -7,7 +7,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._linalg import Array
-from .._validation import check_finite, dense
+from .._validation import check_finite, dense, lazy_error
 from ._base import RepresentationDistance
 from ._input import Representation
 from ._normalize import normalize
@@ -48,6 +48,8 @@ class FeatureMixin(OneToOneFeatureMixin, TransformerMixin, RepresentationDistanc
 
 def normalized_rows(values: Any, reference: Representation) -> Array:
     """New rows, in all their columns, centred and scaled as `reference` is."""
+    if reference.is_lazy:
+        raise lazy_error("The X of fit")
     check_finite(values, "X")
     norm = reference.cached("norm", lambda: normalize(reference).norm)
     return (dense(values) - reference.mean) / norm

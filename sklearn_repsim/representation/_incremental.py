@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
@@ -13,6 +14,7 @@ from .._limits import check_max_memory, check_memory
 from .._linalg import Array, even_slices
 from .._pairwise import accept_collections, all_pairs, labelled
 from .._parallel import Workers
+from .._samples import is_frame
 from .._state import Stored
 from .._validation import (
     check_finite,
@@ -153,7 +155,7 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         ----------
         X : list, tuple, dict, Series or 3-D array
             The next rows of every representation, as :func:`iter_activations` gives
-            them. The keys of a dict may come in any order.
+            them. The keys of a dict may come in any order. A batch may have no rows.
         y : None
             Not used.
 
@@ -162,7 +164,8 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         self : object
             The estimator.
         """
-        self._stream = self._updated(getattr(self, "_stream", None), X)
+        if any(getattr(item, "shape", ())[:1] != (0,) for _, item in labelled(X)):
+            self._stream = self._updated(getattr(self, "_stream", None), X)
         return self
 
     def merge(self, other: "IncrementalRepresentationDistance") -> Self:
@@ -180,7 +183,9 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         """
         if not isinstance(other, IncrementalRepresentationDistance):
             raise TypeError(f"other must be an {type(self).__name__}, got {other!r}.")
-        theirs = other._current().settled()
+        if not hasattr(other, "_stream"):
+            return self
+        theirs = other._stream.settled()
         ours = getattr(self, "_stream", None) or self._started(theirs.parts)
         kinds = [(type(one.metric), one.metric.get_params()) for one in (ours, theirs)]
         if kinds[0] != kinds[1]:
@@ -278,7 +283,8 @@ def _read_batch(X: Any) -> tuple[dict[Any, Any], dict[Any, Part]]:
         if key in arrays:
             raise ValueError(f"X has the label {key!r} twice. Give each its own.")
         arrays[key] = values = read_matrix(item, name := f"X[{key!r}]")
-        parts[key] = Part(name, values.shape[1], rounding_unit(item, values))
+        columns = tuple(nw.from_native(item).columns) if is_frame(item) else None
+        parts[key] = Part(name, values.shape[1], rounding_unit(item, values), columns)
         if (index := row_labels(item)) is not None:
             indexes[name] = index
             first = next(iter(indexes))
@@ -305,6 +311,11 @@ def _matched(
             raise ValueError(
                 f"{name}[{key!r}] has {new[key].width} columns, and had {part.width} "
                 "in earlier batches. Pass the same layers, or call fit to start anew."
+            )
+        if part.columns and new[key].columns not in (None, part.columns):
+            raise ValueError(
+                f"{name}[{key!r}] has other column names than in earlier batches, or "
+                f"another order. Pass them as {listed(part.columns)}."
             )
     return {
         k: part._replace(eps=max(part.eps, new[k].eps)) for k, part in known.items()

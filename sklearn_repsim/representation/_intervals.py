@@ -103,7 +103,8 @@ def confidence_interval(
     power = metric._smooth_power()
     found = corrected(whole**power, partial[:, 0] ** power, folds)
     _warn_if_unreliable(whole**power, found)
-    values = _ends(found, confidence_level, len(folds))
+    error = float(np.hypot(found.error, _remaining_bias(whole**power, found)))
+    values = _ends(found._replace(error=error), confidence_level, len(folds))
     values = np.clip(values, 0, metric._largest() ** power) ** (1 / power)
     return ConfidenceInterval(*values.tolist(), float(whole), confidence_level)  # type: ignore[call-arg]
 
@@ -183,7 +184,7 @@ def _resampled(
             "changes with the number of rows. Use permutation_test, or another metric."
         )
     rng = np.random.default_rng(draw_seed(random_state))
-    folds = split_rows(inputs[0].n_rows, n_folds, groups, rng)
+    folds = split_rows(inputs, n_folds, groups, rng)
     pairs = np.array([(0, j) for j in range(1, len(inputs))])
     # The jackknife magnifies rounding errors.
     inputs = [data.in_float64() for data in inputs]
@@ -197,15 +198,19 @@ def _ends(found: Corrected, confidence_level: float, n_folds: int) -> Array:
     return found.estimate + reach * np.array([-1, 1, 0])
 
 
+def _remaining_bias(plug_in: float, found: Corrected) -> float:
+    """What the jackknife leaves of a relative bias is of about its square."""
+    bias = abs(plug_in - found.estimate)
+    return bias**2 / max(plug_in, bias) if bias else 0.0
+
+
 def _warn_if_unreliable(plug_in: float, found: Corrected) -> None:
-    bias = plug_in - found.estimate
     if min(plug_in, found.estimate) <= max(3 * found.error, 1e-12):
         warn(
             "The distance is too near 0 for the interval to hold. Take it as an upper "
             "bound, or use more rows."
         )
-    # What the jackknife leaves of the bias is of about its square.
-    elif bias**2 / plug_in > 2 * found.error:
+    elif _remaining_bias(plug_in, found) > 2 * found.error:
         warn(
             "There are too few rows for these widths, so some bias remains and the "
             "interval may miss. Use more rows, a larger lam, or "

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._linalg import Array
 from .._parallel import Workers
-from .._samples import read_labels
+from .._samples import read_groups
 from ._covariance import Part, distances_from_moments
 from ._input import Representation
 from ._moments import Moments
@@ -17,16 +17,16 @@ _ROWS_AT_ONCE = 4096
 
 
 def split_rows(
-    n_rows: int, n_folds: int, groups: Any, rng: np.random.Generator
+    inputs: Sequence[Representation],
+    n_folds: int,
+    groups: Any,
+    rng: np.random.Generator,
 ) -> list[Array]:
     """The rows of each fold, at random. A group is never split."""
-    units = np.arange(n_rows)
+    units = np.arange(inputs[0].n_rows)
     if groups is not None:
-        if len(labels := read_labels(groups, "groups")) != n_rows:
-            raise ValueError(
-                f"groups has {len(labels)} labels and X has {n_rows} rows. Give the "
-                "group of each row."
-            )
+        index = next((data.labels for data in inputs if data.labels is not None), None)
+        labels = read_groups(groups, len(units), index)
         codes = {label: i for i, label in enumerate(dict.fromkeys(labels))}
         units = np.array([codes[label] for label in labels])
     if (count := units.max() + 1) < 10:

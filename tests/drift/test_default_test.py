@@ -180,3 +180,9 @@ def test_a_feed_that_sticks_on_a_rare_level_has_moved_its_rows(n_levels, n_rows)
 def test_rare_levels_add_no_distance_by_chance(rng):
     reference, batch = (rng.integers(500, size=(n, 1)).astype(str) for n in (5000, 400))
     assert run(reference, batch).distance < 2 / 400**0.5  # the counts differ by 0.45
+
+
+def test_another_unit_in_a_column_of_few_values_is_a_change_of_location(rng):
+    miles = pd.DataFrame({"x": rng.choice(rng.uniform(100, 2000, 40), 4000)})
+    [column] = run(miles[:3000], 1.6 * miles[3000:]).columns
+    assert "location" in column.changes

@@ -234,3 +234,17 @@ def test_empty_periods_are_not_tested_and_zones_count_in_local_time(dated):
 def test_bad_dates_and_periods_are_refused(alter, column, period, message, dated):
     with pytest.raises((TypeError, ValueError), match=message):
         drift_over_time(quiet().fit(dated[["x"]]), alter(dated), column, period)
+
+
+def test_a_fit_that_drops_the_calibration_says_so(rng):
+    X, weeks = rng.normal(size=(200, 2)), np.arange(200) % 20
+    monitor = DriftMonitor(quiet().fit(X, groups=weeks))
+    assert len(monitor.fit(X, groups=weeks).detector_.period_distances_) == 20
+    with pytest.warns(UserWarning, match="this fit has no groups"):
+        monitor.fit(X)
+
+
+def test_a_pipeline_is_refused_as_the_detector(rng):
+    X = rng.normal(size=(20, 2))
+    with pytest.raises(TypeError, match="detector must be a DriftDetector"):
+        DriftMonitor(make_pipeline(quiet()).fit(X)).update(X)

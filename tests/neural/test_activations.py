@@ -361,3 +361,30 @@ def test_a_cloned_pipeline_watches_a_skorch_nets_embeddings(mlp):
 def test_scikit_learn_checks_pass(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
+
+
+class OwnMask(nn.Module):
+    """Makes its mask from the ids, in two dimensions or in four, causal as well."""
+
+    def __init__(self, is_square):
+        super().__init__()
+        self.is_square, self.embed, self.mix = is_square, nn.Embedding(9, 4), Mixer()
+
+    def forward(self, ids):
+        mask = ids != 0
+        if self.is_square:
+            mask = mask[:, None, None] & torch.ones(3, 3, dtype=torch.bool).tril()
+        return self.mix(self.embed(ids), attention_mask=mask)
+
+
+class Mixer(nn.Module):
+    def forward(self, tokens, attention_mask):
+        return tokens
+
+
+@pytest.mark.parametrize("is_square", [False, True])
+def test_padding_that_pooling_cannot_skip_is_named(is_square):
+    run = partial(extract_activations, OwnMask(is_square), pooling="token_mean")
+    assert run(torch.tensor([[1, 2, 3], [4, 5, 6]]), "embed")["embed"].shape == (2, 4)
+    with pytest.warns(UserWarning, match="does not reach 'embed'"):
+        run(torch.tensor([[1, 2, 3], [4, 0, 0]]), "embed")

@@ -58,7 +58,12 @@ def test_a_users_own_f_matches_its_closed_form(conjugate, truth, rng):
 
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(np.sin, "convex function"), (np.exp, r"f\(1\) = 0"), (float, "NumPy array")],
+    [
+        (np.sin, "convex function"),
+        (np.exp, r"f\(1\) = 0"),
+        (float, "NumPy array"),
+        (np.positive, "linear without end"),
+    ],
 )
 def test_a_function_that_is_no_conjugate_is_refused(function, message):
     with pytest.raises((TypeError, ValueError), match=message):

@@ -310,3 +310,19 @@ def test_n_jobs_work_survives_a_killed_worker(client, rng, tmp_path):
         found = PairwiseSampleDistance(metric, n_jobs=2).fit_transform(samples)
     np.testing.assert_allclose(found, PairwiseSampleDistance().fit_transform(samples))
     assert (tmp_path / "killed").exists()
+
+
+def test_empty_batches_and_empty_streams_add_nothing(rng):
+    models, make = layers(rng, 30, 2, 3), IncrementalRepresentationDistance
+    stream = make().partial_fit([X[:0] for X in models]).partial_fit(models)
+    found = make().merge(stream.merge(make())).distances_
+    np.testing.assert_allclose(found, defined(GULPDistance(), models))
+
+
+def test_a_stream_refuses_columns_in_another_order(rng):
+    X, Y = map(pd.DataFrame, layers(rng, 30, 2, 3))
+    stream = IncrementalRepresentationDistance().fit([X, Y])
+    with pytest.raises(ValueError, match=r"X\[1\] has other column names"):
+        stream.partial_fit([X, Y.iloc[:, ::-1]])
+    with pytest.raises(ValueError, match=r"other\[1\] has other column names"):
+        stream.merge(clone(stream).fit([X, Y.iloc[:, ::-1]]))

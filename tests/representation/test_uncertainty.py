@@ -53,10 +53,8 @@ def test_the_interval_is_the_jackknife_of_the_distance(metric, rng):
     whole = distance(metric, X, Y) ** p
     left = [distance(metric, X[groups != g], Y[groups != g]) ** p for g in range(12)]
     pseudo = 12 * whole - 11 * np.array(left)
-    expected = [
-        *stats.t.interval(0.9, 11, pseudo.mean(), stats.sem(pseudo)),
-        pseudo.mean(),
-    ]
+    error = np.hypot(stats.sem(pseudo), (whole - pseudo.mean()) ** 2 / whole)
+    expected = [*stats.t.interval(0.9, 11, pseudo.mean(), error), pseudo.mean()]
     found = confidence_interval(metric, X + 1e6, Y, groups=groups, confidence_level=0.9)
     expected = np.maximum(expected, 0) ** (1 / p)
     if expected[1] < 1:  # else the metric's range may cut it

@@ -14,10 +14,13 @@ import torch
 from skorch import NeuralNet
 from torch import Tensor, nn
 
+from ..._columns import listed
 from ..._linalg import Array
+from ..._warn import warn
 from ._feeding import (
     call,
     find_mask,
+    has_padding,
     inner_mask,
     may_hold_a_mask,
     moved,
@@ -104,6 +107,12 @@ class Capture:
                     part.register_forward_pre_hook(record.enter, with_kwargs=True)
                 )
                 stack.enter_context(part.register_forward_hook(record.leave))
+            poolings = (pooling_of(layer, self.pooling) for layer in self.layers)
+            if record.mask is None and any(map(uses_mask, poolings)):
+                for part in self.model.modules():
+                    if not isinstance(part, torch.jit.ScriptModule):  # takes no hooks
+                        hook = part.register_forward_pre_hook
+                        stack.enter_context(hook(record.note_padding, with_kwargs=True))
             (self.forward or call)(self.model, record.batch)
         return record.checked()
 
@@ -122,6 +131,8 @@ class _Record:
         self.outer_masks: list[Tensor | None] = []
         self.calls: Counter[str] = Counter()
         self.rows: dict[str, Array] = {}
+        self.is_padded = False
+        self.unmasked: list[str] = []  # layers that were pooled over all their tokens
 
     def note_inputs(self, model: nn.Module, args: Any, kwargs: Any) -> None:
         arguments = named_arguments(model, args, kwargs)
@@ -130,8 +141,13 @@ class _Record:
         if (mask := find_mask(arguments)) is not None:
             self.mask = mask
 
+    def note_padding(self, part: nn.Module, args: Any, kwargs: Any) -> None:
+        if self.mask is None and not self.is_padded and len(args) + len(kwargs) > 1:
+            self.is_padded = has_padding(named_arguments(part, args, kwargs))
+
     def enter(self, part: nn.Module, args: Any, kwargs: Any) -> None:
         self.outer_masks.append(self.mask)
+        self.note_padding(part, args, kwargs)
         self.mask = inner_mask(named_arguments(part, args, kwargs), self.mask)
 
     def leave(self, part: nn.Module, args: Any, output: Any) -> None:
@@ -148,6 +164,10 @@ class _Record:
                 "The second part of each batch looks like an attention mask, and would "
                 "be taken for targets. Put it in a dict as 'attention_mask'."
             )
+        values = first_tensor(output)
+        has_tokens = values is not None and values.ndim == 3
+        if self.mask is None and uses_mask(pooling) and has_tokens:
+            self.unmasked += [name] * (pooling != "first_token")
         if pooling == "spatial_mean":
             check_has_space(output, self.capture.model, name)
         rows = pool(output, pooling, self.capture.axis(layer), self.mask, name).detach()
@@ -175,4 +195,11 @@ class _Record:
                     "input of the batch. Set batch_axis if the batch is not its first "
                     "axis, or pass a function as pooling."
                 )
+        if self.is_padded and self.unmasked:
+            warn(
+                "A part of the model masks padding, but that mask does not reach "
+                f"{listed(self.unmasked)}, so pooling there includes the padding. Call "
+                "model(...) and not model.forward(...), or put the mask in the batch "
+                "as 'attention_mask'."
+            )
         return self.rows

@@ -143,6 +143,18 @@ def inner_mask(arguments: Mapping[str, Any], outer: Tensor | None) -> Tensor | N
     return own if isinstance(own, Tensor) and own.ndim == 2 else None
 
 
+def has_padding(arguments: Mapping[str, Any]) -> bool:
+    """Whether a module's arguments hide some token from all the others."""
+    mask = find_mask(arguments)
+    if not isinstance(mask, Tensor) or mask.ndim not in (2, 4):
+        return False
+    if mask.ndim == 2:
+        return bool((mask == 0).any())
+    # (n, heads, queries, keys). A causal mask shows each token to some query.
+    hidden = mask < 0 if mask.is_floating_point() else mask == 0
+    return bool(hidden.all(dim=-2).any())
+
+
 def named_arguments(
     model: nn.Module, args: Sequence[Any], kwargs: Any
 ) -> dict[str, Any]:
