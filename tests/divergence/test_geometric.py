@@ -14,6 +14,7 @@ from sklearn_repsim import (
     SlicedWassersteinDistance,
     WassersteinDistance,
 )
+from sklearn_repsim._samples import relabellings
 from tests.cases import distance, over, peak_bytes, rotated
 from tests.sample_cases import GEOMETRIC, shifted
 
@@ -104,3 +105,21 @@ def test_transport_past_the_limit_is_refused_at_once():
     rows = np.zeros((20_000, 2))
     with pytest.raises(ValueError, match=r"16 GB.*SlicedWassersteinDistance"):
         distance(WassersteinDistance(), rows, rows)
+
+
+def test_relabellings_that_share_tiles_give_each_its_own_statistic(rng):
+    X, Y = rng.normal(size=(1100, 2)), rng.normal(size=(300, 2))
+    metric = EnergyDistance(squared=True).fit(X)
+    pool, _ = metric._meet(Y)
+    found = metric._permuted(pool, 3, np.random.default_rng(1))
+    rows, labels = (
+        np.vstack([X, Y]),
+        relabellings(pool.is_batch, 3, np.random.default_rng(1)),
+    )
+    expected = np.array(
+        [
+            2 * cdist(a, b).mean() - cdist(a, a).mean() - cdist(b, b).mean()
+            for a, b in ((rows[~side], rows[side]) for side in labels.astype(bool))
+        ]
+    )
+    np.testing.assert_allclose(found / found[0], expected / expected[0], rtol=1e-6)

@@ -248,3 +248,9 @@ def test_a_pipeline_is_refused_as_the_detector(rng):
     X = rng.normal(size=(20, 2))
     with pytest.raises(TypeError, match="detector must be a DriftDetector"):
         DriftMonitor(make_pipeline(quiet()).fit(X)).update(X)
+
+
+def test_alarms_that_need_several_windows_test_each_less_strictly(rng):
+    X, Y = rng.normal(size=(2, 60, 2))
+    [result] = DriftMonitor(quiet().fit(X), horizon=30, consecutive=3).update(Y)
+    assert result.significance == pytest.approx(0.05 * 3 / 30)
