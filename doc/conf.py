@@ -20,9 +20,6 @@ default_role = "literal"
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
-# Without this, the trailing underscore of a fitted attribute reads as a link.
-numpydoc_xref_param_type = True
-numpydoc_xref_ignore = "all"
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",

@@ -39,7 +39,7 @@ class MaximumMeanDiscrepancy(KernelStatistic):
     ----------
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Column names seen in `fit`, if they were all strings.
 
     Examples

@@ -86,7 +86,7 @@ class DriftDetector(
         With a `preprocessor`, its fitted clone.
     n_features_in_ : int
         Number of columns seen in `fit`, if the rows have columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Column names seen in `fit`, if they were all strings.
 
     Examples

@@ -93,7 +93,7 @@ class DriftMonitor(MetaEstimatorMixin, Stored, BaseEstimator):
         Whether the latest window that was tested raised an alarm.
     n_features_in_ : int
         Number of columns in the reference, if its rows have columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Column names in the reference, if they were all strings.
 
     Examples

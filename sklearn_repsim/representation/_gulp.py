@@ -267,7 +267,7 @@ class GULPDistance(BaseGULP):
     ----------
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Column names seen in `fit`, if they were all strings.
 
     See Also

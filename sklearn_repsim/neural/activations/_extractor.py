@@ -50,7 +50,7 @@ class ActivationExtractor(Stored, TransformerMixin, BaseEstimator):
         The number of output columns of each layer, in their order.
     n_features_in_ : int
         Number of columns seen in `fit`, if the rows have columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Column names seen in `fit`, if they were all strings.
 
     Examples
