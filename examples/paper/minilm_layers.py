@@ -6,6 +6,8 @@ Appendix B.8 of the GULP paper finds that the distance puts BERT's layers in the
 order. Reduced size: two MiniLM models of 6 and 12 layers on 1,500 sentences of Python's
 manual, in place of ten BERT models on 3,857 inputs. This needs ``transformers``, and
 downloads about 220 MB from Hugging Face.
+
+.. image:: /images/minilm_layers.png
 """
 
 # %%
