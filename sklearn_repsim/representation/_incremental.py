@@ -145,7 +145,7 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         self : object
             The fitted estimator.
         """
-        self._stream = self._updated(None, X)
+        self._stream = self._updated(None, labelled(X))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -164,8 +164,9 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         self : object
             The estimator.
         """
-        if any(getattr(item, "shape", ())[:1] != (0,) for _, item in labelled(X)):
-            self._stream = self._updated(getattr(self, "_stream", None), X)
+        items = labelled(X)
+        if any(getattr(item, "shape", ())[:1] != (0,) for _, item in items):
+            self._stream = self._updated(getattr(self, "_stream", None), items)
         return self
 
     def merge(self, other: "IncrementalRepresentationDistance") -> Self:
@@ -254,8 +255,8 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         check_memory(24 * width**2, self.max_memory_gb, work, instead)
         return _Stream(clone(metric), parts)
 
-    def _updated(self, stream: _Stream | None, X: Any) -> _Stream:
-        arrays, parts = _read_batch(X)
+    def _updated(self, stream: _Stream | None, items: list[tuple[Any, Any]]) -> _Stream:
+        arrays, parts = _read_batch(items)
         stream = stream or self._started(parts)
         stream = replace(stream, parts=_matched(stream.parts, parts, "X"))
         ordered = [arrays[key] for key in stream.parts]
@@ -277,9 +278,9 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         return accept_collections(super().__sklearn_tags__())
 
 
-def _read_batch(X: Any) -> tuple[dict[Any, Any], dict[Any, Part]]:
+def _read_batch(items: list[tuple[Any, Any]]) -> tuple[dict[Any, Any], dict[Any, Part]]:
     arrays, parts, indexes = {}, {}, {}
-    for key, item in labelled(X):
+    for key, item in items:
         if key in arrays:
             raise ValueError(f"X has the label {key!r} twice. Give each its own.")
         arrays[key] = values = read_matrix(item, name := f"X[{key!r}]")

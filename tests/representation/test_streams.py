@@ -326,3 +326,9 @@ def test_a_stream_refuses_columns_in_another_order(rng):
         stream.partial_fit([X, Y.iloc[:, ::-1]])
     with pytest.raises(ValueError, match=r"other\[1\] has other column names"):
         stream.merge(clone(stream).fit([X, Y.iloc[:, ::-1]]))
+
+
+def test_a_batch_may_be_an_iterator(rng):
+    models = layers(rng, 30, 2, 3, 4)
+    stream = IncrementalRepresentationDistance().partial_fit(iter(models))
+    np.testing.assert_allclose(stream.distances_, defined(GULPDistance(), models))
