@@ -11,6 +11,7 @@ import warnings
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.base import clone
 
 from sklearn_repsim import (
     CKADistance,
@@ -44,11 +45,10 @@ def trial(metric, X, Y, Z, seed):
 
 
 def report(metric, layers, n_rows, repeats):
-    fitted = metric.fit(layers[0])
+    fitted = clone(metric).fit(layers[0])
     truth = fitted.distance(layers[1])
     gap = truth - fitted.distance(layers[2])
     draws = np.random.default_rng(0).integers(len(layers[0]), size=(repeats, n_rows))
-    metric = type(metric)(**metric.get_params())
     found = Parallel(n_jobs=-1)(
         delayed(trial)(metric, *(one[rows] for one in layers), seed)
         for seed, rows in enumerate(draws)

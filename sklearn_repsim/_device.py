@@ -33,7 +33,9 @@ def to_host(a: Any) -> Any:
 
 
 def like(values: Any, other: Any) -> Any:
-    """A NumPy array on the device of `other`."""
+    """A NumPy array on the device of `other`, which may also be sparse."""
+    if not is_torch_array(other):
+        return values
     return namespace(other).asarray(values, device=other.device)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._device import is_on_device, like, namespace, to_host
+from .._device import like, namespace, to_host
 from .._linalg import Array
 from .._row_distances import row_distances
 from .._samples import Pool
@@ -85,9 +85,8 @@ class MaximumMeanDiscrepancy(KernelStatistic):
 
         def kernel(squared: Array) -> Array:
             squared *= -gamma
-            return namespace(squared).expm1(
-                squared, out=squared
-            )  # the 1 cancels anyway
+            # The 1 cancels anyway.
+            return namespace(squared).expm1(squared, out=squared)
 
         return kernel, 1.0
 
@@ -98,7 +97,7 @@ def median_squared_distance(rows: Any) -> float:
     if n_rows > _MEDIAN_ROWS:
         # Evenly along a fixed direction, so that the choice ignores the labels.
         direction = np.random.default_rng(0).standard_normal(width)
-        along = rows @ (like(direction, rows) if is_on_device(rows) else direction)
+        along = rows @ like(direction, rows)
         ranks = (2 * np.arange(_MEDIAN_ROWS) + 1) * n_rows // (2 * _MEDIAN_ROWS)
         rows = rows[np.argsort(to_host(along))[ranks].tolist()]
     squared = to_host(row_distances(rows).block())

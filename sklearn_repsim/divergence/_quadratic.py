@@ -61,9 +61,9 @@ class KernelStatistic(GeometricDistance):
         kernel, scale = self._kernel(pool, unit)
         sides = np.column_stack([~pool.is_batch, pool.is_batch]) * pool.weights[:, None]
         distances, means = row_distances(pool.rows), np.zeros((2, 2))
-        is_far = is_on_device(pool.rows)
-        weights = like(sides, pool.rows) if is_far else sides
-        for rows, columns in upper_tiles(len(sides), 8 * TILE if is_far else TILE):
+        weights = like(sides, pool.rows)
+        tile = 8 * TILE if is_on_device(pool.rows) else TILE
+        for rows, columns in upper_tiles(len(sides), tile):
             block = kernel(distances.block(rows, columns))
             part = to_host(weights[rows].T @ block @ weights[columns])
             means += part if rows == columns else part + part.T

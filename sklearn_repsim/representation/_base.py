@@ -326,11 +326,15 @@ def distinct_pairs(
     inputs: Sequence[Representation], pairs: Array, is_symmetric: bool
 ) -> tuple[Array, Array]:
     """The pairs that differ, with copies taken for one; and each pair's position."""
-    pairs = _first_equal(inputs)[pairs]
+    return unique_pairs(_first_equal(inputs)[pairs], len(inputs), is_symmetric)
+
+
+def unique_pairs(pairs: Array, count: int, is_symmetric: bool) -> tuple[Array, Array]:
+    """Each pair among `count` inputs once, and each given pair's position."""
     if is_symmetric:
-        pairs.sort(axis=1)
-    codes, inverse = np.unique(pairs @ [len(inputs), 1], return_inverse=True)
-    return np.column_stack(np.divmod(codes, len(inputs))), inverse
+        pairs = np.sort(pairs, axis=1)
+    codes, inverse = np.unique(pairs @ [count, 1], return_inverse=True)
+    return np.column_stack(np.divmod(codes, count)), inverse
 
 
 def _first_equal(inputs: Sequence[Representation]) -> Array:

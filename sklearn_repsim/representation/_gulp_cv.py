@@ -118,6 +118,9 @@ class GULPDistanceCV(BaseGULP):
         self.cv_scores_, self.best_score_ = scores, float(scores.max())
         return self
 
+    def _has_moments(self) -> bool:
+        return False  # choosing λ takes the rows
+
     def _read(self, X: Any, name: str) -> Representation:
         raise TypeError(
             "metric cannot be a GULPDistanceCV, since one λ is needed. Fit it on one "

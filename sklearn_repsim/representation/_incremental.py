@@ -25,10 +25,9 @@ from .._validation import (
     with_default,
 )
 from ..base import check_metric
-from ._base import RepresentationDistance
+from ._base import RepresentationDistance, unique_pairs
 from ._covariance import Part, distances_from_moments
 from ._gulp import GULPDistance
-from ._gulp_cv import GULPDistanceCV
 from ._input import read_matrix
 from ._moments import Moments
 
@@ -212,8 +211,7 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
             raise ValueError("Only 1 row has been seen. Call partial_fit with more.")
         count, parts = len(stream.parts), list(stream.parts.values())
         pairs = all_pairs(np.arange(count), np.arange(count))
-        pairs = np.sort(pairs) if stream.metric._symmetric else pairs
-        pairs, inverse = np.unique(pairs, axis=0, return_inverse=True)
+        pairs, inverse = unique_pairs(pairs, count, stream.metric._symmetric)
         found = distances_from_moments(
             stream.metric, stream.moments, parts, pairs, Workers()
         )
@@ -240,10 +238,7 @@ class IncrementalRepresentationDistance(Stored, BaseEstimator):
         metric = GULPDistance() if self.metric is None else self.metric
         check_metric(metric)
         check_max_memory(self.max_memory_gb)
-        is_fixed = isinstance(metric, RepresentationDistance) and not isinstance(
-            metric, GULPDistanceCV
-        )
-        if not (is_fixed and metric._has_moments()):
+        if not (isinstance(metric, RepresentationDistance) and metric._has_moments()):
             raise TypeError(
                 f"metric={metric!r} needs the rows themselves. Use GULPDistance, "
                 "biased linear CKA, a kind of CCA or Procrustes; or keep the rows, and "

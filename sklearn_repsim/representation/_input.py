@@ -94,8 +94,7 @@ class Representation:
         return to_host(dense(self._rows(rows)))
 
     def _rows(self, rows: Array | slice) -> Any:
-        is_sent = self.device and not isinstance(rows, slice)
-        return self.values[like(rows, self.values) if is_sent else rows]
+        return self.values[rows if isinstance(rows, slice) else like(rows, self.values)]
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, remembered under `key` if there is a memo."""

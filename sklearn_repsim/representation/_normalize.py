@@ -30,7 +30,7 @@ def normalize(data: Representation, dtype: type = np.float64) -> Normalized:
     values, mean = data.values, data.mean
     if not data.varying.all():
         mean = mean[data.varying]
-        values = values[:, like(data.varying, values) if data.device else data.varying]
+        values = values[:, like(data.varying, values)]
     values = dense(values)
     features = empty(values.shape, values, dtype)
     with np.errstate(all="ignore"):

@@ -166,8 +166,8 @@ class _Record:
             )
         values = first_tensor(output)
         has_tokens = values is not None and values.ndim == 3
-        if self.mask is None and uses_mask(pooling) and has_tokens:
-            self.unmasked += [name] * (pooling != "first_token")
+        if self.mask is None and has_tokens and pooling in ("token_mean", "last_token"):
+            self.unmasked.append(name)
         if pooling == "spatial_mean":
             check_has_space(output, self.capture.model, name)
         rows = pool(output, pooling, self.capture.axis(layer), self.mask, name).detach()
