@@ -14,7 +14,6 @@ from sklearn_repsim import (
     SlicedWassersteinDistance,
     WassersteinDistance,
 )
-from sklearn_repsim._core.permutations import Relabellings
 from tests.cases import distance, over, peak_bytes, rotated
 from tests.sample_cases import EARTH_MOVER, ENERGY, MMD, TRANSPORT, shifted
 
@@ -111,10 +110,8 @@ def test_relabellings_that_share_tiles_give_each_its_own_statistic(rng):
     X, Y = rng.normal(size=(1100, 2)), rng.normal(size=(300, 2))
     metric = EnergyDistance(squared=True).fit(X)
     pool, _ = metric._pool_with(Y)
-    rows, labels = (
-        np.vstack([X, Y]),
-        Relabellings(pool.is_batch, 3, np.random.default_rng(1)).is_batch(),
-    )
+    rows = np.vstack([X, Y])
+    labels = np.array([pool.is_batch, *(rng.permutation(pool.is_batch) for _ in "abc")])
     found = metric._test_statistic(pool, rng)(labels)
     expected = np.array(
         [

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sklearn_repsim import DriftDetector
-from sklearn_repsim._core.permutations import Relabellings
 from sklearn_repsim.drift._permutation.categories import (
     CATEGORY_STATISTICS,
     TEXT_STATISTICS,
@@ -20,6 +19,7 @@ from sklearn_repsim.drift._permutation.combine import FAMILIES
 from sklearn_repsim.drift._permutation.evidence import hypergeometric_deviance
 from sklearn_repsim.drift._permutation.max_t import StepDownMaxT
 from sklearn_repsim.drift._permutation.numbers import NUMBER_STATISTICS
+from sklearn_repsim.drift._permutation.relabellings import Relabellings
 from tests.cases import peak_bytes
 from tests.drift.checks import assert_uniform, run
 from tests.sample_cases import customers
@@ -137,15 +137,30 @@ def test_the_least_pvalue_is_one_over_the_permutations_and_one(rng):
     assert (result.pvalue, result.distance) == (1 / 50, 1)
 
 
-def test_relabellings_are_uniform_over_subsets(rng):
-    labels = Relabellings(np.arange(6) < 2, 6000, rng)
-    subsets = labels.sums(lambda rows: 2 ** np.arange(6, dtype=np.float32)[None, rows])[
-        0
-    ]
-    values, counts = np.unique(subsets[1:], return_counts=True)
-    assert subsets[0] == 3
-    assert set(values) == {2**i + 2**j for i, j in combinations(range(6), 2)}
+@pytest.mark.parametrize(("n_rows", "count"), [(6, 6000), (34, 2048)])
+def test_relabellings_are_uniform_over_subsets(n_rows, count, rng):
+    # Two of 34 rows are few enough to be kept as lists.
+    marks = np.hstack(
+        [
+            Relabellings(np.arange(n_rows) < 2, count, rng).sums(
+                np.eye(n_rows, dtype=np.uint8).__getitem__
+            )[:, 1:]
+            for _ in range(3)
+        ]
+    )
+    subsets, counts = np.unique(marks.T, axis=0, return_counts=True)
+    found = {tuple(np.flatnonzero(subset)) for subset in subsets}
+    assert found == set(combinations(range(n_rows), 2))
     assert stats.chisquare(counts).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("n_marked", [255, 256])
+def test_counts_of_marked_rows_do_not_overflow(n_marked, rng):
+    labels = Relabellings(np.arange(6000) < n_marked, 5, rng)
+    features = np.column_stack([np.ones(6000), np.arange(6000) < n_marked])
+    every, marked = labels.sums(features.astype(np.uint8).__getitem__)
+    assert (every == n_marked).all()
+    assert marked[0] == n_marked
 
 
 def test_count_squares_follow_the_hypergeometric_law(rng):
@@ -213,12 +228,11 @@ def test_only_a_large_pvalue_comes_from_an_early_look(rng):
 
 
 def test_layers_are_relabelled_together(rng):
-    is_batch, values = np.arange(12) < 4, rng.normal(size=(2, 36)).astype(np.float32)
-    labels = Relabellings(is_batch, 20, rng, layers=3)
-    expected = values @ np.tile(labels.is_batch(), 3).T
-    assert labels.sums(lambda rows: values[:, rows]) == pytest.approx(
-        expected, abs=1e-5
-    )
+    labels = Relabellings(np.arange(12) < 4, 20, rng, layers=3)
+    marks = labels.sums(np.eye(36, dtype=np.float32).__getitem__).reshape(3, 12, 21)
+    assert (marks == marks[0]).all()
+    assert (marks[0].sum(axis=0) == 4).all()
+    assert marks[0, :, 0].tolist() == [1] * 4 + [0] * 8
     assert (labels.n_rows, labels.n_marked) == (36, 12)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._core.permutations import Relabellings
+from ..._data.arrays import dense
 from ..._typing import Array
 from .._comparison import descriptions
-from .._input.free_text import TextContent, Tokens
+from .._input.free_text import TextContent
 from .evidence import (
     ColumnEvidence,
     RunningMixture,
@@ -22,7 +22,8 @@ from .evidence import (
     mixture,
     satterthwaite_log_bayes_factor,
 )
-from .numbers import MISSING, evidence_of_values
+from .numbers import MISSING, NumberColumns
+from .relabellings import Relabellings
 
 CATEGORY_STATISTICS = (
     SHARES := Statistic(descriptions.SHARES, 0.63, "the categories have other shares"),
@@ -37,21 +38,22 @@ _RARE_SIZES = np.array([1, 2, 4, 16])
 _EVIDENCE_IF_IN_BOTH = -5
 
 
-def count_in_sets(
-    sets: Any, codes: Array, sizes: Array, labels: Relabellings
-) -> Iterator[tuple[Array, Array, Array]]:
-    """The marked rows, all rows and deviances of sets of codes, a few sets at a time.
+class _Sets:
+    """Sets of rows, as a 0/1 matrix of shape (codes, sets) and the code of each row."""
 
-    `sets` is a sparse 0/1 matrix of shape (sets, codes). `sizes` counts each code.
-    """
-    sets = sparse.csr_array(sets, dtype=np.float32)
-    totals = sets @ sizes
-    for chunk in feature_chunks(len(totals), labels):
-        some = sets[chunk].tocsc()
-        if some.shape[0] <= _MOST_DENSE_SETS and some.shape[1] <= 2**14:
-            some = some.toarray()
-        sums = labels.sums(lambda rows, some=some: some[:, codes[rows]])  # type: ignore[misc]
-        yield sums, totals[chunk], hypergeometric_deviance(sums, totals[chunk], labels)
+    def __init__(self, members: Any, codes: Array, sizes: Array) -> None:
+        self._totals, self._codes = sizes @ members, codes
+        if members.shape[1] <= _MOST_DENSE_SETS and members.shape[0] <= 2**14:
+            self._members = np.ascontiguousarray(dense(members), dtype=np.uint8)
+        else:
+            self._members = sparse.csr_array(members, dtype=np.uint8)
+
+    def counted(self, labels: Relabellings) -> Iterator[tuple[Array, Array, Array]]:
+        """The marked rows, all rows and deviances of a few sets at a time."""
+        for chunk in feature_chunks(len(self._totals), labels):
+            some, totals = self._members[:, chunk], self._totals[chunk]
+            sums = labels.sums(lambda rows, some=some: some[self._codes[rows]])  # type: ignore[misc]
+            yield sums, totals, hypergeometric_deviance(sums, totals, labels)
 
 
 def many_or_one(total: Array, one: RunningMixture) -> Array:
@@ -60,37 +62,46 @@ def many_or_one(total: Array, one: RunningMixture) -> Array:
     return mixture((0.6, many), (0.4, one.evidence)) if one.weight else many
 
 
-def category_evidence(
-    values: Array, n_relabelled: int, labels: Relabellings
-) -> ColumnEvidence:
-    """The evidence of a column of codes or NaN, whose first rows are relabelled."""
-    known = values[~np.isnan(values)].astype(np.intp)
-    sizes = np.append(np.bincount(known), len(values) - len(known))
-    levels = np.append(np.arange(len(sizes) - 1), np.nan)[sizes > 0]
-    codes, sizes = levels.searchsorted(values[:n_relabelled]), sizes[sizes > 0]
-    is_known = ~np.isnan(levels)
-    # Many new categories of a row or two each show only when they are counted together.
-    pooled = np.vstack([is_known & (sizes <= _RARE_SIZES[:, np.newaxis]), ~is_known])
-    [(*_, deviances)] = count_in_sets(pooled, codes, sizes, labels)
-    rare, missing = deviances[:-1], deviances[-1]
+class CategoryColumn:
+    """A column of codes or NaN, whose first rows are relabelled."""
 
-    repeated = sparse.eye_array(len(sizes), format="csr")[is_known & (sizes > 1)]
-    total, one_level, only_in_batch = rare[0].copy(), RunningMixture(), RunningMixture()
-    for sums, totals, deviances in count_in_sets(repeated, codes, sizes, labels):
-        total += deviances.sum(axis=0)
-        one_level.add(chi2_log_bayes_factor(deviances))
-        only_in_batch.add(*_all_in_batch(sums, totals.astype(np.intp), labels))
+    def __init__(self, values: Array, n_relabelled: int) -> None:
+        known = values[~np.isnan(values)].astype(np.intp)
+        sizes = np.append(np.bincount(known), len(values) - len(known))
+        levels = np.append(np.arange(len(sizes) - 1), np.nan)[sizes > 0]
+        codes, sizes = levels.searchsorted(values[:n_relabelled]), sizes[sizes > 0]
+        is_known = ~np.isnan(levels)
+        # Many new categories of a row or two each show only when counted together.
+        pooled = np.vstack(
+            [is_known & (sizes <= _RARE_SIZES[:, np.newaxis]), ~is_known]
+        )
+        repeated = np.flatnonzero(is_known & (sizes > 1))
+        entries = np.ones(len(repeated), bool), repeated, np.arange(len(repeated) + 1)
+        each = sparse.csc_array(entries, shape=(len(sizes), len(repeated)))
+        self._pooled, self._each = (_Sets(x, codes, sizes) for x in (pooled.T, each))
+        self._n_rows = len(values)
 
-    one_new = only_in_batch.evidence if only_in_batch.weight else np.zeros_like(total)
-    many_new = log_mean_exp(chi2_log_bayes_factor(rare))
-    parts = {
-        SHARES: many_or_one(total, one_level),
-        NEW: mixture((0.7, one_new), (0.3, many_new)),
-        MISSING: chi2_log_bayes_factor(missing),
-    }
-    # Scaled to vary as one deviance does, so that no column drowns the others.
-    shift = total * np.float32(2**0.5 / max(np.sort(total)[:-1].std(), 2**0.5))
-    return join_statistics(parts, shift, np.zeros_like(shift))
+    def evidence(self, labels: Relabellings) -> ColumnEvidence:
+        """That of its counts."""
+        labels = labels.among(self._n_rows)
+        [(*_, deviances)] = self._pooled.counted(labels)
+        rare, missing = deviances[:-1], deviances[-1]
+        total, one_level, one_new = rare[0].copy(), RunningMixture(), RunningMixture()
+        for sums, totals, deviances in self._each.counted(labels):
+            total += deviances.sum(axis=0)
+            one_level.add(chi2_log_bayes_factor(deviances))
+            one_new.add(*_all_in_batch(sums, totals.astype(np.intp), labels))
+
+        new = one_new.evidence if one_new.weight else np.zeros_like(total)
+        many_new = log_mean_exp(chi2_log_bayes_factor(rare))
+        parts = {
+            SHARES: many_or_one(total, one_level),
+            NEW: mixture((0.7, new), (0.3, many_new)),
+            MISSING: chi2_log_bayes_factor(missing),
+        }
+        # Scaled to vary as one deviance does, so that no column drowns the others.
+        shift = total * np.float32(2**0.5 / max(np.sort(total)[:-1].std(), 2**0.5))
+        return join_statistics(parts, shift, np.zeros_like(shift))
 
 
 def _all_in_batch(
@@ -118,31 +129,35 @@ TEXT_STATISTICS = (
 _LARGEST_CONTENT_WEIGHT = 0.8
 
 
-def with_text_evidence(
-    column: ColumnEvidence,
-    content: TextContent,
-    single_share: float,
-    labels: Relabellings,
-) -> ColumnEvidence:
-    """The evidence of a column's categories, joined with that of its content."""
-    [length] = evidence_of_values([content.lengths], labels)
-    parts = {
-        LENGTH: length,
-        WORDS: _token_evidence(content.words, content.codes, labels),
-        CHARACTERS: _token_evidence(content.characters, content.codes, labels),
-    }
-    text = join_statistics(parts, column.shift_deviance, column.spread_deviance)
-    weight = min(single_share, _LARGEST_CONTENT_WEIGHT)
-    return text._replace(
-        evidence=mixture((weight, text.evidence), (1 - weight, column.evidence)),
-        observed=column.observed | text.observed,
-    )
+class TextColumn(CategoryColumn):
+    """One with a `single_share` of rows whose text no other row has."""
 
+    def __init__(
+        self, values: Array, n_relabelled: int, levels: Array, single_share: float
+    ) -> None:
+        super().__init__(values, n_relabelled)
+        content = TextContent(values[:n_relabelled], levels)
+        sizes = np.bincount(content.codes, minlength=content.words.in_text.shape[1])
+        self._lengths = NumberColumns.of_values([content.lengths])
+        self._tokens = {
+            WORDS: _Sets(content.words.in_text.T, content.codes, sizes),
+            CHARACTERS: _Sets(content.characters.in_text.T, content.codes, sizes),
+        }
+        self._weight = min(single_share, _LARGEST_CONTENT_WEIGHT)
 
-def _token_evidence(tokens: Tokens, codes: Array, labels: Relabellings) -> Array:
-    total, one_token = np.zeros(len(labels), np.float32), RunningMixture()
-    sizes = np.bincount(codes, minlength=tokens.in_text.shape[1])
-    for *_, deviances in count_in_sets(tokens.in_text, codes, sizes, labels):
-        total += deviances.sum(axis=0)
-        one_token.add(chi2_log_bayes_factor(deviances))
-    return many_or_one(total, one_token)
+    def evidence(self, labels: Relabellings) -> ColumnEvidence:
+        """That of its counts, joined with that of its content."""
+        column, weight = super().evidence(labels), self._weight
+        [length] = self._lengths.evidence(labels)
+        parts = {LENGTH: length.evidence}
+        for statistic, sets in self._tokens.items():
+            total, one_token = np.zeros(len(labels), np.float32), RunningMixture()
+            for *_, deviances in sets.counted(labels):
+                total += deviances.sum(axis=0)
+                one_token.add(chi2_log_bayes_factor(deviances))
+            parts[statistic] = many_or_one(total, one_token)
+        text = join_statistics(parts, column.shift_deviance, column.spread_deviance)
+        return text._replace(
+            evidence=mixture((weight, text.evidence), (1 - weight, column.evidence)),
+            observed=column.observed | text.observed,
+        )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._core.permutations import Relabellings, permutation_pvalue
+from ..._core.permutations import permutation_pvalue
 from ..._data.pool import Pool
 from ..._data.tables import Table
 from ..._typing import Array
@@ -18,8 +18,8 @@ from .._comparison.variables import (
     choose_variables,
     evaluate,
 )
-from .._input.free_text import TextContent, single_share
-from .categories import category_evidence, with_text_evidence
+from .._input.free_text import single_share
+from .categories import CategoryColumn, TextColumn
 from .evidence import (
     ColumnEvidence,
     RunningMixture,
@@ -29,10 +29,11 @@ from .evidence import (
     satterthwaite_log_bayes_factor,
 )
 from .max_t import StepDownMaxT
-from .numbers import number_evidence
+from .numbers import NumberColumns
 from .pairs import Pairs, pair_evidence, screen_pairs
-from .rank_cells import CellColumn, cut_into_cells
-from .rows import row_evidence
+from .rank_cells import cut_into_cells
+from .relabellings import Relabellings
+from .rows import WholeRows
 
 # How the level is shared out. A change in one column is by far the commonest fault.
 FAMILIES = (
@@ -80,35 +81,37 @@ def default_test(
     may_be_sound: bool = True,
 ) -> Findings:
     """Test a pooled `Table` with `count` relabellings, unless fewer settle it."""
-    rows = _PooledRows.of(pool, rng)
+    rows = _PooledRows.of(pool, rng, tests_rows)
     is_slow = len(pool.is_batch) > _ROWS_ALWAYS_RELABELLED
     for few, clearly_large in _LOOKS if is_slow and may_be_sound else ():
         # Most batches are sound. Stopping only on a large p-value keeps the level.
         if count <= 2 * few:
             break
-        findings = _permutation_test(rows, few, rng, tests_rows)
+        findings = _permutation_test(rows, few, rng)
         if findings.pvalue > clearly_large * max(1, level / 0.05):
             return findings
-    return _permutation_test(rows, count, rng, tests_rows)
+    return _permutation_test(rows, count, rng)
 
 
 class _PooledRows(NamedTuple):
     """What every look at a batch shares.
 
-    Only the first rows of `table` are relabelled: the smaller sample, and some of the
+    Only the first rows are relabelled: the smaller sample, and some of the
     other. The columns' ranks and counts come from all, so no rare value is lost.
     """
 
-    table: Table
     is_batch: Array  # of the first rows
     layers: int
-    numbers: list[CellColumn]
+    width: int
+    numbers: NumberColumns | None
+    categories: dict[int, CategoryColumn]
     variables: list[Variable]
     values: Array  # of those in the first rows, centred
     pairs: Pairs
+    whole_rows: WholeRows | None
 
     @classmethod
-    def of(cls, pool: Pool, rng: np.random.Generator) -> Self:
+    def of(cls, pool: Pool, rng: np.random.Generator, tests_rows: bool) -> Self:
         smaller, larger = sorted(pool.sides, key=len)
         n_used = max(_ROWS_ALWAYS_USED, _LARGEST_RATIO * len(smaller))
         larger = rng.choice(larger, min(len(larger), n_used), replace=False)
@@ -126,8 +129,33 @@ class _PooledRows(NamedTuple):
         relabelled, is_batch = table.take(slice(n)), pool.is_batch[first]
         variables = choose_variables(relabelled, _LEAST_EXPECTED * n / len(smaller))
         values = center(evaluate(relabelled.values, variables, scores))
-        pairs = screen_pairs(values, variables, is_batch)
-        return cls(table, is_batch, layers, numbers, variables, values, pairs)
+        pairs, whole_rows = screen_pairs(values, variables, is_batch), None
+        if tests_rows and len(pairs.weights):
+            n_plain = sum(variable.kind != EXTREMENESS for variable in variables)
+            whole_rows = WholeRows(values[:n_plain])
+        return cls(
+            is_batch,
+            layers,
+            table.width,
+            NumberColumns(numbers) if numbers else None,
+            {j: _category_column(table, j, n) for j in table.levels},
+            variables,
+            values,
+            pairs,
+            whole_rows,
+        )
+
+    def column_evidence(self, labels: Relabellings) -> Iterator[ColumnEvidence]:
+        numbers = self.numbers.evidence(labels) if self.numbers else iter(())
+        for j in range(self.width):
+            column = self.categories.get(j)
+            yield column.evidence(labels) if column else next(numbers)
+
+
+def _category_column(table: Table, j: int, n_relabelled: int) -> CategoryColumn:
+    if share := single_share(table, j):
+        return TextColumn(table.values[:, j], n_relabelled, table.levels[j], share)
+    return CategoryColumn(table.values[:, j], n_relabelled)
 
 
 def _in_layers(
@@ -145,15 +173,15 @@ def _in_layers(
 
 
 def _permutation_test(
-    pooled: _PooledRows, count: int, rng: np.random.Generator, tests_rows: bool
+    pooled: _PooledRows, count: int, rng: np.random.Generator
 ) -> Findings:
-    table, is_batch, layers, _, variables, rows, pairs = pooled
+    is_batch, layers, width, _, _, variables, rows, pairs, whole_rows = pooled
     labels = Relabellings(is_batch[: len(is_batch) // layers], count, rng, layers)
     max_t = StepDownMaxT(len(labels))
 
     one_column, kinds = RunningMixture(), []
     shift_total, spread_total = np.zeros((2, len(labels)), dtype=np.float32)
-    for column in _column_evidence(pooled, labels):
+    for column in pooled.column_evidence(labels):
         one_column.add(column.evidence[np.newaxis])
         max_t.add(column.evidence[np.newaxis])
         shift_total += column.shift_deviance
@@ -164,22 +192,21 @@ def _permutation_test(
     one_pair = RunningMixture()
     for evidence, weights in pair_evidence(rows, pairs, labels):
         one_pair.add(evidence, weights)
-        prior_odds = weights * table.width * ONE_PAIR.weight / ONE_COLUMN.weight
+        prior_odds = weights * width * ONE_PAIR.weight / ONE_COLUMN.weight
         max_t.add(evidence + np.log(prior_odds, dtype=np.float32)[:, np.newaxis])
     if one_pair.weight:
         families[ONE_PAIR] = one_pair.evidence
 
     shifts = satterthwaite_log_bayes_factor(shift_total)
     spreads = satterthwaite_log_bayes_factor(spread_total)
-    if tests_rows and one_pair.weight:
-        n_plain = sum(variable.kind != EXTREMENESS for variable in variables)
-        joint = row_evidence(rows[:n_plain], labels)
+    if whole_rows is not None:
+        joint = whole_rows.evidence(labels)
         families[MANY_COLUMNS] = mixture(
             (0.55, shifts), (0.3, joint.mean_shift), (0.15, spreads)
         )
         families[SUMMARIES] = joint.summaries
         families[NEIGHBOURHOODS] = joint.neighbourhoods
-    elif table.width > 1:
+    elif width > 1:
         families[MANY_COLUMNS] = mixture((0.8, shifts), (0.2, spreads))
 
     # The weighted harmonic mean of the families' p-values, calibrated as they are.
@@ -193,24 +220,7 @@ def _permutation_test(
     ]
     return Findings(
         permutation_pvalue(combined),
-        suspects[: table.width],
+        suspects[:width],
         kinds,
-        dict(zip(named_pairs, suspects[table.width :], strict=True)),
+        dict(zip(named_pairs, suspects[width:], strict=True)),
     )
-
-
-def _column_evidence(
-    pooled: _PooledRows, labels: Relabellings
-) -> Iterator[ColumnEvidence]:
-    table, n = pooled.table, len(pooled.is_batch)
-    among_all = labels.among(len(table))
-    numbers = number_evidence(pooled.numbers, among_all)
-    for j in range(table.width):
-        if j not in table.levels:
-            yield next(numbers)
-            continue
-        column = category_evidence(table.values[:, j], n, among_all)
-        if share := single_share(table, j):
-            content = TextContent(table.values[:n, j], table.levels[j])
-            column = with_text_evidence(column, content, share, labels)
-        yield column

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._compute.slices import even_slices
-from ..._core.permutations import Relabellings, less_rounding
+from ..._core.permutations import less_rounding
 from ..._typing import Array
+from .relabellings import Relabellings
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,8 @@ def poisson_deviance(z: Array, jump_size: Any) -> Array:
 
 def hypergeometric_deviance(sums: Array, totals: Array, labels: Relabellings) -> Array:
     """2 ln(P(likeliest count) / P(count)), for the marked rows in sets of rows."""
-    marked, totals = sums.astype(np.intp), totals.astype(np.intp)
+    marked = sums.astype(np.intp).reshape(totals.size, -1)
+    totals = totals.astype(np.intp).ravel()
     # Few counts occur, so a table of their range is smaller than all of them.
     low, high = marked.min(axis=1), marked.max(axis=1)
     sizes = high - low + 1
@@ -83,7 +85,7 @@ def hypergeometric_deviance(sums: Array, totals: Array, labels: Relabellings) ->
     table = np.repeat(labels.log_chance(likeliest, totals), sizes)
     table -= labels.log_chance(counts, np.repeat(totals, sizes))
     marked += shifts[:, np.newaxis]
-    return (2 * table).astype(np.float32)[marked]
+    return (2 * table).astype(np.float32).take(marked).reshape(sums.shape)
 
 
 def chi2_log_bayes_factor(deviance: Array, degrees_of_freedom: Any = 1) -> Array:
@@ -104,20 +106,25 @@ def satterthwaite_log_bayes_factor(total: Array) -> Array:
 
 
 def log_mean_exp(evidence: Array, weights: Any = None) -> Array:
-    """The evidence that one of several changes holds: ln Σ weight · exp(evidence)."""
+    """The evidence that one of several changes holds: ln Σ weight · exp(evidence).
+
+    The changes run along the last axis of `weights`, and the last but one of `evidence`.
+    """
     evidence = np.asarray(evidence, dtype=np.float32)
     if weights is None:
-        weights = np.full(len(evidence), 1 / len(evidence))
-    top = evidence.max(axis=0)
+        weights = np.full(evidence.shape[-2], 1 / evidence.shape[-2])
+    top = evidence.max(axis=-2, keepdims=True)
+    shares = evidence - top
     # The floor keeps clear of subnormal numbers, which are slow.
-    shares = np.exp(np.maximum(evidence - top, -50))
-    return top + np.log(np.asarray(weights, dtype=np.float32) @ shares)
+    np.exp(np.maximum(shares, -50, out=shares), out=shares)
+    means = np.asarray(weights, dtype=np.float32)[..., np.newaxis, :] @ shares
+    return (top + np.log(means))[..., 0, :]
 
 
 def mixture(*weighted: tuple[float, Array]) -> Array:
     """`log_mean_exp` of pairs of a prior weight and its evidence."""
     weights, evidence = zip(*weighted, strict=True)
-    return log_mean_exp(np.array(evidence), weights)
+    return log_mean_exp(np.array(evidence).swapaxes(0, -2), weights)
 
 
 class RunningMixture:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 
-from ..._core.permutations import Relabellings
 from ..._typing import Array
 from .._comparison import descriptions
 from .._comparison.variables import Ranks
@@ -16,13 +15,12 @@ from .evidence import (
     chi2_log_bayes_factor,
     feature_chunks,
     hypergeometric_deviance,
-    join_statistics,
     log_mean_exp,
+    mixture,
     poisson_deviance,
 )
 from .rank_cells import N_SMOOTH, CellColumn, RankCells, cut_into_cells
-
-_FEATURES_PER_COLUMN = 32  # about
+from .relabellings import Relabellings
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,76 +76,88 @@ NUMBER_STATISTICS: tuple[SmoothStatistic | CountStatistic, ...] = (
 )
 
 
-class _Features:
-    """The smooth functions of some cells, and then each statistic's sets."""
+_COUNTED = [one for one in NUMBER_STATISTICS if isinstance(one, CountStatistic)]
 
-    def __init__(self, cells: RankCells, labels: Relabellings) -> None:
-        smooth = cells.smooth_functions()
-        sets = {
-            one: one.sets(cells)
-            for one in NUMBER_STATISTICS
-            if isinstance(one, CountStatistic)
-        }
-        self.table = np.vstack([smooth, *sets.values()], dtype=np.float32)
-        self.set_sizes = self.table[N_SMOOTH:] @ cells.sizes
-        self.set_rows, start = {}, 0
-        for one, rows in sets.items():
-            self.set_rows[one] = slice(start, start + len(rows))
-            start += len(rows)
 
+class NumberColumns:
+    """Columns of numbers, with the features of all their cells in one table.
+
+    A cell has its smooth functions, and then each statistic's sets. Empty sets without
+    weight make those of all columns as many.
+    """
+
+    def __init__(self, columns: Sequence[CellColumn]) -> None:
+        distinct = list(dict.fromkeys(column.cells for column in columns))
+        sets = {one: list(map(one.sets, distinct)) for one in _COUNTED}
+        self._set_rows, n_sets = {}, 0
+        for one in _COUNTED:
+            most = max(map(len, sets[one]))
+            self._set_rows[one], n_sets = slice(n_sets, n_sets + most), n_sets + most
+
+        sizes = np.concatenate([cells.sizes for cells in distinct])
+        starts = np.cumsum([0, *(len(cells.sizes) for cells in distinct)])
+        self._table = np.zeros((len(sizes), N_SMOOTH + n_sets), dtype=np.float32)
+        smooth, members = self._table[:, :N_SMOOTH], self._table[:, N_SMOOTH:]
+        weights = np.zeros((len(distinct), n_sets))
+        for k, cells in enumerate(distinct):
+            own = slice(starts[k], starts[k + 1])
+            smooth[own] = cells.smooth_functions().T
+            for one, rows in self._set_rows.items():
+                used = slice(rows.start, rows.start + len(sets[one][k]))
+                members[own, used], weights[k, used] = (
+                    sets[one][k].T,
+                    1 / len(sets[one][k]),
+                )
+
+        position = {cells: k for k, cells in enumerate(distinct)}
+        kinds = [position[column.cells] for column in columns]
+
+        def totals(features: Array) -> Array:
+            return np.add.reduceat(features * sizes[:, np.newaxis], starts[:-1])[kinds]
+
+        self._n_rows = int(distinct[0].sizes.sum())
+        self._codes = np.array([column.codes for column in columns]).T
+        self._starts, self._weights = starts[kinds], weights[kinds]
+        self._set_sizes = totals(members)
         # A function that a few rows dominate has a long tail on their side.
-        self.spread = np.float32((labels.share * (1 - labels.share)) ** 0.5)
-        fourth_powers = np.square(smooth * smooth) * cells.sizes
-        sides = [(fourth_powers * (sign * smooth > 0)).sum(axis=1) for sign in (1, -1)]
-        excess = np.maximum(np.array(sides) - 1.5 / labels.n_rows, 0)
-        jump_sizes = np.sqrt(excess) * (1 - 2 * labels.share) / self.spread
-        self.jump_up, self.jump_down = jump_sizes.astype(np.float32)[:, :, np.newaxis]
+        fourth_powers = np.square(smooth * smooth)
+        sides = [totals(fourth_powers * (sign * smooth > 0)) for sign in (1, -1)]
+        self._excess = np.sqrt(np.maximum(np.array(sides) - 1.5 / self._n_rows, 0))
 
+    @classmethod
+    def of_values(cls, values: Sequence[Array]) -> Self:
+        """From arrays of numbers, with NaN for missing values."""
+        return cls([cut_into_cells(Ranks(one)) for one in values])
 
-def number_evidence(
-    columns: Sequence[CellColumn], labels: Relabellings
-) -> Iterator[ColumnEvidence]:
-    """The evidence of each column of numbers."""
-    for chunk in feature_chunks(len(columns), labels, _FEATURES_PER_COLUMN):
-        group = columns[chunk]
-        shared = {cells: _Features(cells, labels) for cells in {c.cells for c in group}}
-        features = [shared[column.cells] for column in group]
-        ends = np.cumsum([len(one.table) for one in features])
-        sums = labels.sums(partial(_features_of_rows, group, features, ends))
-        for one, own in zip(features, np.split(sums, ends[:-1]), strict=True):
-            yield _column_evidence(one, own, labels)
+    def evidence(self, labels: Relabellings) -> Iterator[ColumnEvidence]:
+        """That of each column."""
+        labels = labels.among(self._n_rows)
+        for chunk in feature_chunks(len(self._starts), labels, self._table.shape[1]):
+            yield from self._evidence(chunk, labels)
 
+    def _evidence(self, chunk: slice, labels: Relabellings) -> Iterator[ColumnEvidence]:
+        def features(rows: slice) -> Array:
+            cells = self._codes[rows, chunk] + self._starts[chunk]
+            return self._table.take(cells, axis=0).reshape(len(cells), -1)
 
-def evidence_of_values(values: Sequence[Array], labels: Relabellings) -> list[Array]:
-    """That of each array of numbers, with NaN for missing values."""
-    columns = [cut_into_cells(Ranks(one)) for one in values]
-    return [column.evidence for column in number_evidence(columns, labels)]
-
-
-def _features_of_rows(
-    columns: Sequence[CellColumn], features: list[_Features], ends: Array, rows: slice
-) -> Array:
-    block = np.empty((ends[-1], rows.stop - rows.start), dtype=np.float32)
-    for column, one, end in zip(columns, features, ends, strict=True):
-        # The codes are in range, and the default mode would copy `out`.
-        out = block[end - len(one.table) : end]
-        one.table.take(column.codes[rows], axis=1, out=out, mode="clip")
-    return block
-
-
-def _column_evidence(
-    features: _Features, sums: Array, labels: Relabellings
-) -> ColumnEvidence:
-    z = sums[:N_SMOOTH] / features.spread
-    smooth = poisson_deviance(z, np.where(z > 0, features.jump_up, features.jump_down))
-    counted = chi2_log_bayes_factor(
-        hypergeometric_deviance(sums[N_SMOOTH:], features.set_sizes, labels)
-    )
-    parts: dict[Statistic, Array] = {}
-    for one in NUMBER_STATISTICS:
-        if isinstance(one, CountStatistic):
-            parts[one] = log_mean_exp(counted[features.set_rows[one]])
-        else:
-            total = smooth[one.functions.start : one.functions.stop].sum(axis=0)
-            parts[one] = chi2_log_bayes_factor(total, len(one.functions))
-    return join_statistics(parts, smooth[0], smooth[1])
+        sums = labels.sums(features).reshape(-1, self._table.shape[1], len(labels))
+        share = labels.n_marked / labels.n_rows
+        spread = (share * (1 - share)) ** 0.5
+        jump_sizes = self._excess[:, chunk, :, np.newaxis] * (1 - 2 * share) / spread
+        z = sums[:, :N_SMOOTH] / np.float32(spread)
+        smooth = poisson_deviance(z, np.where(z > 0, *jump_sizes.astype(np.float32)))
+        counted = chi2_log_bayes_factor(
+            hypergeometric_deviance(sums[:, N_SMOOTH:], self._set_sizes[chunk], labels)
+        )
+        parts: dict[Statistic, Array] = {}
+        for one in NUMBER_STATISTICS:
+            if isinstance(one, CountStatistic):
+                rows = self._set_rows[one]
+                parts[one] = log_mean_exp(counted[:, rows], self._weights[chunk, rows])
+            else:
+                total = smooth[:, one.functions.start : one.functions.stop].sum(axis=1)
+                parts[one] = chi2_log_bayes_factor(total, len(one.functions))
+        joined = mixture(*((one.weight, part) for one, part in parts.items()))
+        for k, evidence in enumerate(joined):
+            observed = {one.name: float(part[k, 0]) for one, part in parts.items()}
+            yield ColumnEvidence(evidence, smooth[k, 0], smooth[k, 1], observed)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compute.slices import upper_tiles
-from ..._core.permutations import Relabellings
 from ..._typing import Array
 from .._comparison.variables import EXTREMENESS, RANK, Variable
 from .evidence import chi2_log_bayes_factor, feature_chunks, poisson_deviance
+from .relabellings import Relabellings
 
 MOST_PAIRS = 1500
 # The chance, without drift, that the labels have any say in which pairs are tested.
@@ -138,7 +138,7 @@ def _fisher_z_gaps(
         np.square(part, out=squares)
         np.multiply(part[first], part[second], out=products)
         totals[:] += features.sum(axis=1)
-        return features
+        return features.T
 
     marked = labels.sums(moments)
     others = totals.astype(np.float32)[:, np.newaxis] - marked

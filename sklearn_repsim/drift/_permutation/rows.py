@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._compute.slices import even_slices
-from ..._core.permutations import Relabellings
 from ..._typing import Array
 from .evidence import (
     RunningMixture,
@@ -16,11 +15,12 @@ from .evidence import (
     mixture,
     satterthwaite_log_bayes_factor,
 )
-from .numbers import evidence_of_values
+from .numbers import NumberColumns
+from .relabellings import Relabellings
 
 _LANDMARKS = 256
 _NEIGHBOURHOOD_SHARES = np.array([0.01, 0.04, 0.2])
-_ROWS_FOR_RADII = 4096
+_ROWS_FOR_RADII = 1024
 _COMPONENTS = 4
 _RIDGE = 0.02
 _MOST_VARIABLES = 1024
@@ -38,48 +38,78 @@ class _Landmarks:
     """The first few rows, which are a random choice since the rows are shuffled."""
 
     def __init__(self, rows: Array) -> None:
-        self.rows, self.points = rows, np.ascontiguousarray(rows[:, :_LANDMARKS].T)
-        self.squares = np.einsum("ij,ij->j", rows, rows)
+        squares = np.einsum("ij,ij->j", rows, rows)
+        ones = np.ones_like(squares)
+        # With these two more entries, one product gives the squared distances.
+        self._rows = np.vstack([rows, squares, ones]).T
+        parts = -2 * rows[:, :_LANDMARKS], ones[:_LANDMARKS], squares[:_LANDMARKS]
+        self._points = np.vstack(parts)
+        ordered = np.sort(self._points.T @ self._rows[:_ROWS_FOR_RADII].T)
+        sizes = np.maximum(_NEIGHBOURHOOD_SHARES * ordered.shape[1], [4, 8, 16])
+        ranks = np.minimum(sizes, ordered.shape[1] // 2).astype(np.intp)
+        self._radii = np.ascontiguousarray(ordered[:, ranks].T) + np.float32(1e-3)
 
-    def distances(self, block: slice, chosen: slice = slice(None)) -> Array:
-        """Squared distances, as (landmarks, rows)."""
-        squared = (-2 * self.points[chosen]) @ self.rows[:, block]
-        squared += self.squares[block]
-        squared += self.squares[: len(self.points)][chosen, np.newaxis]
-        return squared
+    def __len__(self) -> int:
+        return self._points.shape[1]
 
     def isolation(self, block: slice) -> Array:
-        """The mean log distance to the nearest few landmarks, other than itself."""
-        squared = np.ascontiguousarray(self.distances(block).T)
-        own = np.arange(block.start, min(block.stop, len(self.points)))
+        """The mean log distance to the nearest three landmarks, other than itself."""
+        squared = self._rows[block] @ self._points
+        own = np.arange(block.start, min(block.stop, len(self)))
         squared[own - block.start, own] = np.inf
-        nearest = np.partition(squared, 2)[:, :3]
-        return np.log(np.maximum(nearest, 1e-3)).mean(axis=1)
+        rows, total = np.arange(len(squared)), np.zeros(len(squared), np.float32)
+        for _ in range(3):  # far faster than a partition of each row
+            nearest = rows, squared.argmin(axis=1)
+            total += np.log(np.maximum(squared[nearest], 1e-3))
+            squared[nearest] = np.inf
+        return total / 3
+
+    def ball_deviances(self, chosen: slice, labels: Relabellings) -> Array:
+        """Of the counts in the balls around some, as (sizes × landmarks, labellings)."""
+        radii = self._radii[:, chosen]
+        totals = np.zeros(radii.size, np.intp)
+
+        def membership(block: slice) -> Array:
+            squared = self._rows[block] @ self._points[:, chosen]
+            inside = (squared[:, np.newaxis] <= radii).view(np.uint8)
+            inside = inside.reshape(len(squared), -1)
+            totals[:] += inside.sum(axis=0, dtype=np.uint16)
+            return inside
+
+        return hypergeometric_deviance(labels.sums(membership), totals, labels)
 
 
-def row_evidence(rows: Array, labels: Relabellings) -> RowEvidence:
-    """The evidence in centred variables, given as (variables, shuffled rows)."""
-    rows = _at_most_so_many_variables(rows)
-    variances, axes = np.linalg.eigh((rows @ rows.T).astype(np.float64) / rows.shape[1])
-    scales = np.sqrt(variances + _RIDGE * variances.mean())
-    white = (axes / scales).T.astype(np.float32) @ rows
-    t_squared = np.zeros(len(labels), dtype=np.float32)
-    for chunk in feature_chunks(len(white), labels):
-        shifts = labels.sums(lambda block, some=white[chunk]: some[:, block])  # type: ignore[misc]
-        t_squared += np.einsum("ij,ij->j", shifts, shifts)
+class WholeRows:
+    """Centred variables, given as (variables, shuffled rows)."""
 
-    landmarks = _Landmarks(rows)
-    summaries = [
-        np.einsum("ij,ij->j", white, white),
-        np.hstack(list(map(landmarks.isolation, even_slices(rows.shape[1], 4096)))),
-        *white[-_COMPONENTS:],
-    ]
-    radius, isolation, *components = evidence_of_values(summaries, labels)
-    return RowEvidence(
-        satterthwaite_log_bayes_factor(t_squared),
-        log_mean_exp(np.array([radius, isolation, log_mean_exp(np.array(components))])),
-        _neighbourhood_evidence(landmarks, labels),
-    )
+    def __init__(self, rows: Array) -> None:
+        rows, n = _at_most_so_many_variables(rows), rows.shape[1]
+        variances, axes = np.linalg.eigh((rows @ rows.T).astype(np.float64) / n)
+        scales = np.sqrt(variances + _RIDGE * variances.mean())
+        self._white = white = rows.T @ (axes / scales).astype(np.float32)
+        self._landmarks = _Landmarks(rows)
+        isolation = np.hstack(
+            list(map(self._landmarks.isolation, even_slices(n, 4096)))
+        )
+        self._summaries = NumberColumns.of_values(
+            [np.einsum("ij,ij->i", white, white), isolation, *white.T[-_COMPONENTS:]]
+        )
+
+    def evidence(self, labels: Relabellings) -> RowEvidence:
+        """That of the variables together."""
+        t_squared = np.zeros(len(labels), dtype=np.float32)
+        for chunk in feature_chunks(self._white.shape[1], labels):
+            shifts = labels.sums(self._white[:, chunk].__getitem__)
+            t_squared += np.einsum("ij,ij->j", shifts, shifts)
+        radius, isolation, *components = (
+            summary.evidence for summary in self._summaries.evidence(labels)
+        )
+        summaries = [radius, isolation, log_mean_exp(np.array(components))]
+        return RowEvidence(
+            satterthwaite_log_bayes_factor(t_squared),
+            log_mean_exp(np.array(summaries)),
+            _neighbourhood_evidence(self._landmarks, labels),
+        )
 
 
 def _at_most_so_many_variables(rows: Array) -> Array:
@@ -101,27 +131,9 @@ def _neighbourhood_evidence(landmarks: _Landmarks, labels: Relabellings) -> Arra
     """
     n_sizes, one_ball = len(_NEIGHBOURHOOD_SHARES), RunningMixture()
     total_of_size = np.zeros((n_sizes, len(labels)), dtype=np.float32)
-    for chosen in feature_chunks(len(landmarks.points), labels, each=n_sizes):
-        deviances = _ball_deviances(landmarks, chosen, labels)
+    for chosen in feature_chunks(len(landmarks), labels, each=n_sizes):
+        deviances = landmarks.ball_deviances(chosen, labels)
         one_ball.add(chi2_log_bayes_factor(deviances))
         total_of_size += deviances.reshape(n_sizes, -1, len(labels)).sum(axis=1)
     all_balls = np.array(list(map(satterthwaite_log_bayes_factor, total_of_size)))
     return mixture((0.5, one_ball.evidence), (0.5, log_mean_exp(all_balls)))
-
-
-def _ball_deviances(
-    landmarks: _Landmarks, chosen: slice, labels: Relabellings
-) -> Array:
-    ordered = np.sort(landmarks.distances(slice(_ROWS_FOR_RADII), chosen))
-    sizes = np.maximum(_NEIGHBOURHOOD_SHARES * ordered.shape[1], [4, 8, 16])
-    ranks = np.minimum(sizes, ordered.shape[1] // 2).astype(np.intp)
-    radii = ordered[:, ranks].T[:, :, np.newaxis] + np.float32(1e-3)
-    totals = np.zeros(radii.size)
-
-    def membership(block: slice) -> Array:
-        inside = landmarks.distances(block, chosen) <= radii
-        inside = inside.reshape(radii.size, -1).astype(np.float32)
-        totals[:] += inside @ np.ones(inside.shape[1], dtype=np.float32)
-        return inside
-
-    return hypergeometric_deviance(labels.sums(membership), totals, labels)
