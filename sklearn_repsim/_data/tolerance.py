@@ -15,7 +15,7 @@ RELATIVE, ABSOLUTE = 2e-7, 1e-10
 _LARGEST_SHARE_OF_SPREAD = 1e-3
 _DOUBLE_NOISE = 1e-13
 _MANY_VALUES = 1000
-_BLOCK = 4  # tolerances
+_BLOCK, _WIDE = 4, 100  # tolerances
 
 
 class Tolerance(NamedTuple):
@@ -74,7 +74,7 @@ class Tolerance(NamedTuple):
         """For groups of values: the lower edges, upper edges and counts of classes.
 
         The edges leave room for rounding. Neighbours too near for that share an edge,
-        which leaves the room to the denser.
+        which leaves the room to the denser, unless both are wide ranges.
         """
         starts = self.class_starts(lowest, counts)
         lowest, highest = lowest[starts], np.maximum.reduceat(highest, starts)
@@ -83,7 +83,9 @@ class Tolerance(NamedTuple):
             below = lowest - self.margins(lowest)
             above = np.nextafter(highest + self.margins(highest), np.inf)
             density = counts / (above - below)
+            is_wide = highest - lowest > _WIDE * (lowest - below)
         shared = np.where(density[:-1] >= density[1:], above[:-1], below[1:])
+        shared = np.where(is_wide[:-1] & is_wide[1:], lowest[1:], shared)
         overlap = np.flatnonzero(above[:-1] > below[1:])
         above[overlap] = below[overlap + 1] = shared[overlap]
         return below, above, counts

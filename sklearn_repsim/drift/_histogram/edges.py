@@ -20,9 +20,9 @@ _FEWEST_CROWDED_ROWS = 4
 _MOST_ZOOMS, _MOST_RANGES_IN_ZOOM = 6, 8
 
 
-def propose_edges(column: ColumnQueries) -> Array:
-    """Edges that suit a column's finite values. Every engine gives the same."""
-    _, _, counts, lowest, highest = _narrow_groups(column)
+def propose_edges(groups: Tally) -> Array:
+    """Edges that suit a column's `narrow_groups`. Every engine gives the same."""
+    _, _, counts, lowest, highest = _finite_in_order(groups)
     if not len(counts):
         return np.empty(0)
     tolerance = Tolerance.of(lowest, np.where(lowest == highest, 1, counts))
@@ -32,25 +32,35 @@ def propose_edges(column: ColumnQueries) -> Array:
     return edges[edges_to_keep(edges, in_bins)]
 
 
-def _narrow_groups(column: ColumnQueries) -> Tally:
-    """The finite values in order, in groups of one value or at most 1% of the rows.
+def narrow_groups(column: ColumnQueries, by_period: bool) -> Tally:
+    """The numbers in groups of one value or at most 1% of the rows, each with a key.
 
     A logarithmic grid suits most columns. Where it is crowded, as by a large offset or
     around a repeated value, an even grid is laid over that range, and so on.
     """
-    groups = grouped(*column.by_step(None))
-    most = max(groups.counts.sum() / _BINS_BY_SHARE, _FEWEST_CROWDED_ROWS)
+    groups = column.by_step(None, by_period)
     for _ in range(_MOST_ZOOMS):
-        for low, high in _crowded_ranges(groups, most):
+        if not (ranges := _crowded_ranges(_finite_in_order(groups))):
+            break
+        for low, high in ranges:
             is_outside = (groups.highest < low) | (groups.lowest > high)
             outside = Tally(*(field[is_outside] for field in groups))
-            groups = Tally.joined([outside, grouped(*column.by_step((low, high)))])
-        groups = Tally(*(field[groups.lowest.argsort()] for field in groups))
+            inside = column.by_step((low, high), by_period)
+            keys = inside.keys + groups.keys.max() + 1
+            groups = Tally.joined([outside, inside._replace(keys=keys)])
     return groups
 
 
-def _crowded_ranges(groups: Tally, most: float) -> list[tuple[float, float]]:
+def _finite_in_order(groups: Tally) -> Tally:
+    """Over all periods."""
+    pooled = grouped(0 * groups.periods, *groups[1:])
+    order = pooled.lowest.argsort()
+    return Tally(*(field[order[np.isfinite(pooled.lowest[order])]] for field in pooled))
+
+
+def _crowded_ranges(groups: Tally) -> list[tuple[float, float]]:
     """The fullest runs of crowded groups. Neighbours share one, to save queries."""
+    most = max(groups.counts.sum() / _BINS_BY_SHARE, _FEWEST_CROWDED_ROWS)
     is_crowded = (groups.counts > most) & (groups.lowest < groups.highest)
     if not is_crowded.any():
         return []

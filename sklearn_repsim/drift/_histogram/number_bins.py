@@ -10,11 +10,12 @@ from ..._data.tolerance import Tolerance
 from ..._state import StoredFields
 from ..._typing import Array
 from .._comparison.descriptions import shortest_between
-from ._engines.queries import ColumnQueries
+from ._engines.queries import ColumnQueries, Tally
 from .counts import ColumnCounts, as_table
-from .edges import LARGEST, edges_to_keep, propose_edges
+from .edges import LARGEST, edges_to_keep, narrow_groups, propose_edges
 
 _FINITE = slice(1, -2)
+_MOST_PERIODS_IN_ONE_PASS = 64  # since each has thousands of groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,9 @@ class NumberBins(StoredFields):
 
     def count(self, column: ColumnQueries, sizes: Array) -> ColumnCounts:
         """A column's values in these bins."""
-        tally = column.by_bin(self.bounds[1:])
+        return self._counted(column.by_bin(self.bounds[1:]), sizes)
+
+    def _counted(self, tally: Tally, sizes: Array) -> ColumnCounts:
         counts = ColumnCounts.of(
             as_table(tally, tally.keys, len(sizes), len(self) - 1), sizes
         )
@@ -73,8 +76,14 @@ class NumberBins(StoredFields):
         self, earlier: ColumnCounts, column: ColumnQueries, sizes: Array
     ) -> tuple[Self, ColumnCounts]:
         """Bins that suit the earlier rows and these together, and the counts of all."""
-        finer = type(self)(np.union1d(self.edges, propose_edges(column)))
-        later = finer.count(column, sizes)
+        by_period = len(sizes) <= _MOST_PERIODS_IN_ONE_PASS
+        groups = narrow_groups(column, by_period)
+        finer = type(self)(np.union1d(self.edges, propose_edges(groups)))
+        first, last = finer.bounds[1:].searchsorted(groups[-2:], "right")
+        if by_period and (first == last).all():  # which saves reading the column again
+            later = finer._counted(groups._replace(keys=first), sizes)
+        else:
+            later = finer.count(column, sizes)
         parents = self._parents(finer)
         old, new = earlier.total, np.bincount(parents, later.total)
         # Nothing says where in a bin its earlier rows lie. So it is split only if they

@@ -108,7 +108,7 @@ def satterthwaite_log_bayes_factor(total: Array) -> Array:
 def log_mean_exp(evidence: Array, weights: Any = None) -> Array:
     """The evidence that one of several changes holds: ln Σ weight · exp(evidence).
 
-    The changes run along the last axis of `weights`, and the last but one of `evidence`.
+    The changes are the last axis of `weights`, and the last but one of `evidence`.
     """
     evidence = np.asarray(evidence, dtype=np.float32)
     if weights is None:

@@ -65,7 +65,7 @@ class _Landmarks:
         return total / 3
 
     def ball_deviances(self, chosen: slice, labels: Relabellings) -> Array:
-        """Of the counts in the balls around some, as (sizes × landmarks, labellings)."""
+        """Of the counts in balls around some, as (sizes × landmarks, labellings)."""
         radii = self._radii[:, chosen]
         totals = np.zeros(radii.size, np.intp)
 

@@ -12,6 +12,7 @@ import pytest
 from distributed import Client
 
 from sklearn_repsim import DriftMonitor, HistogramDriftDetector
+from sklearn_repsim.drift._histogram._engines.lazy import LazyQueries
 from tests.drift.histogram.tables import orders
 
 LAZY = {
@@ -121,6 +122,25 @@ def test_only_counts_reach_the_caller(monkeypatch, rng):
     monkeypatch.setattr(pl.LazyFrame, "collect", recording)
     assert HistogramDriftDetector().fit(rows.lazy()).distance(rows.lazy()) < 1e-3
     assert max(len(frame) for frame in collected) <= n / 10
+
+
+@pytest.mark.parametrize(("n_periods", "n_passes"), [(64, 1), (65, 2)])
+def test_a_fit_on_few_periods_bins_a_column_in_one_pass(
+    n_periods, n_passes, monkeypatch, rng
+):
+    # So dense that neighbours are within rounding of each other.
+    x, passes, tally = rng.uniform(1, 1.8, 200_000), [], LazyQueries._tally_numbers
+    x[:2], week = (np.inf, -np.inf), rng.integers(n_periods, size=len(x))
+    monkeypatch.setattr(
+        LazyQueries, "_tally_numbers", lambda *args: passes.append(1) or tally(*args)
+    )
+    rows = pl.LazyFrame({"x": x, "week": week})
+    detector = HistogramDriftDetector().fit(rows, groups="week")
+    [column] = detector._test.histograms.columns
+    expected = np.zeros_like(column.counts.bins)
+    np.add.at(expected, (week, column.bins.bounds[1:].searchsorted(x, "right")), 1)
+    assert (column.counts.bins == expected).all()
+    assert len(passes) == n_passes
 
 
 def test_dask_workers_count_their_own_partitions(rng):

@@ -15,6 +15,7 @@ from ...._typing import Array
 from ..._calibration.periods import Periods
 from ..._input.rows import sample_of
 from .queries import (
+    LOG_OF_INFINITY,
     LOG_OFFSET,
     PART,
     SMALLEST_MAGNITUDE,
@@ -49,20 +50,21 @@ class ArrayQueries:
     def has_values(self) -> bool:
         return not np.isnan(self.column.values).all()
 
-    def by_step(self, within: tuple[float, float] | None) -> Tally:
-        values, counts = self._distinct_finite
+    def by_step(self, within: tuple[float, float] | None, by_period: bool) -> Tally:
+        periods, values, weights = self._numbers
         if within is None:
             logs = np.log(np.maximum(abs(values), SMALLEST_MAGNITUDE))
-            steps = np.sign(values) * (np.floor(logs * STEPS_PER_LOG_UNIT) + LOG_OFFSET)
+            steps = np.floor(np.minimum(logs, LOG_OF_INFINITY) * STEPS_PER_LOG_UNIT)
+            steps = np.sign(values) * (steps + LOG_OFFSET)
         else:
             low, high = within
-            part = slice(values.searchsorted(low), values.searchsorted(high, "right"))
-            values, counts = values[part], counts[part]
+            part = np.flatnonzero((low <= values) & (values <= high))
+            periods, values, weights = periods[part], values[part], weights[part]
             steps = np.floor((values - low) / (high - low) * STEPS_IN_RANGE)
-        return grouped(np.zeros(len(steps), np.intp), steps, counts, values, values)
+        return grouped(periods * by_period, steps, weights, values, values)
 
     def by_bin(self, edges: Array) -> Tally:
-        periods, values, weights = self._known(self.column.decoded())
+        periods, values, weights = self._numbers
         bins = edges.searchsorted(values, "right")
         return grouped(periods, bins, weights, values, values)
 
@@ -107,14 +109,8 @@ class ArrayQueries:
         return self.periods[is_known], values, weights[is_known]
 
     @cached_property
-    def _distinct_finite(self) -> tuple[Array, Array]:
-        _, values, weights = self._known(self.column.decoded())
-        if self.weights is None:
-            values, counts = np.unique(values, return_counts=True)
-        else:
-            values, codes = np.unique(values, return_inverse=True)
-            counts = np.bincount(codes, weights).astype(np.int64)
-        return values[np.isfinite(values)], counts[np.isfinite(values)]
+    def _numbers(self) -> tuple[Array, Array, Array]:
+        return self._known(self.column.decoded())
 
 
 def grouped(

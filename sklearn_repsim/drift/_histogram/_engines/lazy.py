@@ -18,6 +18,7 @@ from .in_memory import ArrayQueries, tally_of_table
 from .queries import (
     ACCENT_MARK,
     ACCENTED,
+    LOG_OF_INFINITY,
     LOG_OFFSET,
     PART,
     SMALLEST_MAGNITUDE,
@@ -55,20 +56,20 @@ class LazyQueries:
         rows = self.frame.filter(~_is_missing("value", self.plain_kind))
         return bool(rows.head(1).select(nw.len()).collect().item())
 
-    def by_step(self, within: tuple[float, float] | None) -> Tally:
+    def by_step(self, within: tuple[float, float] | None, by_period: bool) -> Tally:
         if self._numbers is None:
-            return self._distinct.by_step(within)
+            return self._distinct.by_step(within, by_period)
         value = nw.col("value")
         if within is None:
-            rows = self._numbers.filter(value.is_finite())
-            logs = value.abs().clip(lower_bound=SMALLEST_MAGNITUDE).log()
+            rows, logs = self._numbers, value.abs().clip(SMALLEST_MAGNITUDE).log()
+            logs = logs.clip(upper_bound=LOG_OF_INFINITY)
             sign = (value > 0).cast(nw.Int32) - (value < 0).cast(nw.Int32)
             steps = sign * ((logs * STEPS_PER_LOG_UNIT).floor() + LOG_OFFSET)
         else:
             low, high = within
             rows = self._numbers.filter(value >= low, value <= high)
             steps = ((value - low) / (high - low) * STEPS_IN_RANGE).floor()
-        return self._tally_numbers(rows, steps, [])
+        return self._tally_numbers(rows, steps, self._period if by_period else [])
 
     def by_bin(self, edges: Array) -> Tally:
         if self._numbers is None:

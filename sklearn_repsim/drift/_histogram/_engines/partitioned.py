@@ -63,8 +63,8 @@ class PartitionQueries:
     def has_values(self) -> bool:
         return any(self._ask(methodcaller("has_values")))
 
-    def by_step(self, within: tuple[float, float] | None) -> Tally:
-        return Tally.joined(self._ask(methodcaller("by_step", within)))
+    def by_step(self, within: tuple[float, float] | None, by_period: bool) -> Tally:
+        return Tally.joined(self._ask(methodcaller("by_step", within, by_period)))
 
     def by_bin(self, edges: Array) -> Tally:
         return Tally.joined(self._ask(methodcaller("by_bin", edges)))

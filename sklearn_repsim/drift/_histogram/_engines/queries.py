@@ -13,7 +13,7 @@ from ...._typing import Array
 from ..._calibration.periods import check_all_have_periods
 
 STEPS_PER_LOG_UNIT, STEPS_IN_RANGE = 256, 1024
-SMALLEST_MAGNITUDE = 1e-300
+SMALLEST_MAGNITUDE, LOG_OF_INFINITY = 1e-300, 800.0
 LOG_OFFSET = 2.0**18  # so that the step of every magnitude is positive
 # A Latin letter with an accent, whether that is one character or two.
 ACCENTED, ACCENT_MARK = "[A-Za-z][\u0300-\u036f]+|[\u00c0-\u024f\u1e00-\u1eff]", "·"
@@ -75,8 +75,8 @@ class ColumnQueries(Protocol):
     def has_values(self) -> bool:
         """Whether any value is not missing."""
 
-    def by_step(self, within: tuple[float, float] | None) -> Tally:
-        """Finite numbers by their step on a logarithmic grid, over all periods.
+    def by_step(self, within: tuple[float, float] | None, by_period: bool) -> Tally:
+        """Numbers by their step on a logarithmic grid, in which each infinity has one.
 
         With `within`, only those in that closed range, on an even grid.
         """
