@@ -66,9 +66,11 @@ class BatchTest(StoredFields, ABC):
     ) -> DriftResult:
         """The verdict on a result of `read`, at a stricter level if a monitor asks."""
 
-    def may_call_for_action(self, batch: Any) -> bool:
-        """False if a quick look shows that there is no drift and no extreme value."""
-        return True
+    def test_unless_usual(
+        self, batch: Any, show_values: ShowValues
+    ) -> DriftResult | None:
+        """`test`, or None if less work shows that there is no drift and no extreme."""
+        return self.test(batch, None, show_values)
 
     def test_with_labels(
         self, batch: Any, y: Any, level: float | None, show_values: ShowValues

@@ -30,10 +30,8 @@ class BatchTester(Stored, BaseEstimator):
     def _react_to(self, X: Any) -> None:
         """Test a batch, and act as `on_drift` says."""
         with scrubbing_errors(X, self._show_values):
-            if not self._test.may_call_for_action(batch := self._test.read(X)):
-                return
-            result = self._test.test(batch, None, self._show_values)
-        if result._calls_for_action:
+            result = self._test.test_unless_usual(self._test.read(X), self._show_values)
+        if result is not None and result._calls_for_action:
             react(self.on_drift, result)
 
     def _result_of(self, X: Any) -> DriftResult:

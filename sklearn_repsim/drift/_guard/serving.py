@@ -35,11 +35,12 @@ def serve(
         with scrubbing_errors(X, show_values):
             sample = test.align(X)
             rows = test.detector_test.read(sample, is_stream=True)
-            result = None
-            if test.detector_test.may_call_for_action(rows):
-                found = test.detector_test.test(rows, None, show_values)
-                if has_changed(found):
-                    result = test.assess(test.scored(sample, rows), found, show_values)
+            result, found = (
+                None,
+                test.detector_test.test_unless_usual(rows, show_values),
+            )
+            if found is not None and has_changed(found):
+                result = test.assess(test.scored(sample, rows), found, show_values)
     except Exception as error:
         if on_drift == "raise":
             raise

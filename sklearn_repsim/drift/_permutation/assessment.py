@@ -157,7 +157,25 @@ class PermutationTest(BatchTest):
     def test(
         self, batch: Rows, level: float | None, show_values: ShowValues
     ) -> DriftResult:
+        return self._test(self._samples(batch), level, show_values)
+
+    def test_unless_usual(
+        self, batch: Rows, show_values: ShowValues
+    ) -> DriftResult | None:
         samples = self._samples(batch)
+        if not any(self._extremes(samples, self.significance, False)):
+            if self.why_untestable(n_rows := len(samples.batch), self.significance):
+                return None
+            calibration = None if self.divergence else self._calibration_for(n_rows)
+            if calibration is not None:
+                usual = calibration.pvalues(samples.comparison, self.significance)
+                if usual.pvalue > self.significance:
+                    return None
+        return self._test(samples, None, show_values)
+
+    def _test(
+        self, samples: Samples, level: float | None, show_values: ShowValues
+    ) -> DriftResult:
         result = replace(
             self.untested(len(samples.batch), level), clocks=samples.clocks
         )
@@ -171,20 +189,6 @@ class PermutationTest(BatchTest):
             result = with_blank_rows(result, samples.batch.n_blank)
         found = self._extremes(samples, result.significance, show_values)
         return with_extremes(result, found, self.alarm_on_extremes)
-
-    def may_call_for_action(self, batch: Rows) -> bool:
-        if batch.n_blank:  # which only one look should warn of
-            return True
-        samples = self._samples(batch)
-        if any(self._extremes(samples, self.significance, False)):
-            return True
-        if self.why_untestable(len(batch), self.significance):
-            return False
-        calibration = None if self.divergence else self._calibration_for(len(batch))
-        if calibration is None:
-            return True
-        usual = calibration.pvalues(samples.comparison, self.significance)
-        return usual.pvalue <= self.significance
 
     def _samples(self, batch: Rows) -> Samples:
         batch = self.schema.settled(batch)
