@@ -74,18 +74,17 @@ def poisson_deviance(z: Array, jump_size: Any) -> Array:
 
 def hypergeometric_deviance(sums: Array, totals: Array, labels: Relabellings) -> Array:
     """2 ln(P(likeliest count) / P(count)), for the marked rows in sets of rows."""
-    marked = sums.astype(np.intp).reshape(totals.size, -1)
-    totals = totals.astype(np.intp).ravel()
+    marked, totals = sums.reshape(totals.size, -1), totals.astype(np.intp).ravel()
     # Few counts occur, so a table of their range is smaller than all of them.
-    low, high = marked.min(axis=1), marked.max(axis=1)
+    low, high = np.array([marked.min(axis=1), marked.max(axis=1)], np.intp)
     sizes = high - low + 1
     shifts = np.cumsum(sizes) - sizes - low
     counts = np.arange(sizes.sum()) - np.repeat(shifts, sizes)
     likeliest = (totals + 1) * (labels.n_marked + 1) // (labels.n_rows + 2)
     table = np.repeat(labels.log_chance(likeliest, totals), sizes)
     table -= labels.log_chance(counts, np.repeat(totals, sizes))
-    marked += shifts[:, np.newaxis]
-    return (2 * table).astype(np.float32).take(marked).reshape(sums.shape)
+    positions = np.add(marked, shifts[:, np.newaxis], dtype=np.intp, casting="unsafe")
+    return (2 * table).astype(np.float32).take(positions).reshape(sums.shape)
 
 
 def chi2_log_bayes_factor(deviance: Array, degrees_of_freedom: Any = 1) -> Array:

@@ -68,7 +68,7 @@ class Relabellings:
         """Each feature's sum over the marked rows, as (features, labellings)."""
         if self._lists is not None:
             sums = dense(self._lists @ features(slice(0, self._width)))
-            return np.ascontiguousarray(sums.T, dtype=np.float32)
+            return np.ascontiguousarray(sums.T)
         step = int(np.clip(_LABELS_AT_ONCE // len(self), 8, _MOST_ROWS_AT_ONCE)) // 8
 
         def product(start: int) -> Array:
