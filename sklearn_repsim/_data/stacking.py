@@ -74,7 +74,8 @@ def _shared_levels(sides: list[Column]) -> tuple[Array, list[Array]]:
     own: list[Any] = [side.levels for side in sides]
     # "é" may be one character or two.
     joined = np.array([normalize("NFC", x) for part in own for x in part], dtype=object)
-    levels, codes = np.unique(joined, return_inverse=True)
+    # With an index, NumPy takes the stable sort, which is quick on sorted runs.
+    levels, _, codes = np.unique(joined, return_index=True, return_inverse=True)
     maps = np.split(codes, [len(own[0])])
     return levels, [side.looked_up(new) for side, new in zip(sides, maps, strict=True)]
 

@@ -138,8 +138,24 @@ def merge_equal(values: Array, n_reference: int) -> Array:
     order = np.lexsort([-counts[members], classes])
     old = distinct[members]
     new = old[order[np.cumsum(sizes) - sizes]][classes]
-    at = np.minimum(old.searchsorted(values), len(old) - 1)
-    return np.where(old[at] == values, new[at], values)
+    return _replaced(values, old[old != new], new[old != new])
+
+
+def _replaced(values: Array, old: Array, new: Array) -> Array:
+    """A copy with each of the sorted `old` numbers replaced by its `new` one."""
+    # Few are old, and a table of hashes rules out the others faster than a search.
+    n_bits = (32 * len(old)).bit_length()
+
+    def hashes(numbers: Array) -> Array:
+        bits = (numbers + 0.0).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return (bits >> np.uint64(64 - n_bits)).view(np.int64)
+
+    values, may_be_old = values.astype(np.float64), np.zeros(2**n_bits, dtype=bool)
+    may_be_old[hashes(old)] = True
+    rows = np.flatnonzero(may_be_old[hashes(values)])
+    at = np.minimum(old.searchsorted(values[rows]), len(old) - 1)
+    values[rows] = np.where(old[at] == values[rows], new[at], values[rows])
+    return values
 
 
 def _distinct_finite(values: Array) -> tuple[Array, Array]:
