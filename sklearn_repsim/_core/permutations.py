@@ -40,9 +40,10 @@ def permutation_statistics(
 
     Permutations are drawn a block at a time, so memory does not grow with `count`.
     """
-    n_rows, values = len(is_batch), []
+    values: list[Array] = []
+    n_rows = len(is_batch)
     marks_batch = 2 * np.count_nonzero(is_batch) <= n_rows
-    n_marked = np.count_nonzero(is_batch == marks_batch)
+    n_marked = int(np.count_nonzero(is_batch == marks_batch))
     # A block of 1,024 keeps the default of 999 permutations to one pass over the data.
     for block in even_slices(count, min(1024, 2**27 // n_rows)):
         bits = random_marks(n_rows, n_marked, block.stop - block.start, rng)
