@@ -152,8 +152,8 @@ class DriftResult(Stored):
     calibration : {"groups", "time order"} or None
         Where the reference's periods are from. None if its rows count as independent.
     clocks : tuple
-        The timestamps and counters that the batch continues. That they have moved on is
-        no drift, but their missing and stuck values are tested.
+        The timestamps, counters and identifiers that the batch continues. That they
+        have moved on is no drift, but their missing and stuck values are tested.
 
     Examples
     --------

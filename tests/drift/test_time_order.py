@@ -189,6 +189,68 @@ def test_a_clock_cannot_show_just_any_later_time(name, rng):
     assert "epoch" in watcher.blame(batch.assign(epoch=1000 * batch["epoch"]))
 
 
+def uuid(rng, prefix=""):
+    text = (prefix + rng.bytes(16).hex())[:32]
+    return "-".join([text[:8], text[8:12], text[12:16], text[16:20], text[20:]])
+
+
+IDENTIFIERS = {
+    "a counter that gains a digit": lambda rng, i: [f"INV-{k + 9050}" for k in i],
+    "one without padding": lambda rng, i: [f"user_{k}" for k in i],
+    "three lines for each": lambda rng, i: [f"A{k // 3:06d}" for k in i],
+    "UUIDv7": lambda rng, i: [uuid(rng, f"{17 * 10**11 + k * 10**7:012x}") for k in i],
+    "random, with three lines": lambda rng, i: np.repeat(
+        [uuid(rng) for _ in i[::3]], 3
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ["DriftDetector", "GuardedEstimator"])
+@pytest.mark.parametrize("spread", [0, 0.3])
+@pytest.mark.parametrize("identifiers", IDENTIFIERS.values(), ids=IDENTIFIERS)
+def test_an_identifier_may_move_on_but_not_break(identifiers, spread, name, rng):
+    rows = seasons(rng, 24, spread, 50).assign(id=identifiers(rng, np.arange(1200)))
+    watcher, batch = Watcher(name, rows[:900]), rows[1050:]
+    assert watcher.detector.calibration_ == ("time order" if spread else None)
+    assert watcher.blame(batch) == watcher.blame(rows[300:450]) == []
+    assert watcher.detector.test(batch).clocks == ("id",)
+    assert watcher.blame(batch.assign(u=batch["u"] + 4)) == ["u"]
+    ids, is_hit = batch["id"], batch.index % 2 > 0
+    for broken in None, "n/a", ids.iloc[0], ids.str.swapcase(), ids.str[-3:]:
+        assert watcher.blame(batch.assign(id=ids.mask(is_hit, broken)))[:1] == ["id"]
+
+
+def test_no_result_quotes_an_identifier_that_moves_on(rng):
+    rows = pd.DataFrame({"id": [f"INV-{k}" for k in range(600)]})
+    result = run(rows[:500], pd.concat([rows[500:], rows[:50].assign(id="n/a")]))
+    assert result.drifted_columns == ["id"]
+    assert "INV-" not in repr(result)
+
+
+@pytest.mark.parametrize(("rows_each", "clocks"), [(10, ("code",)), (11, ())])
+def test_codes_of_many_rows_each_are_categories(rows_each, clocks):
+    rows = pd.DataFrame({"code": [f"C{k // rows_each}" for k in range(1320)]})
+    result = run(rows[:1100], rows[1100:])
+    assert (result.clocks, result.drift) == (clocks, not clocks)
+
+
+@pytest.mark.parametrize("form", ["{:04d} request {}", "{:d}@{}.example"])
+def test_texts_that_are_no_identifiers_keep_their_content(form, rng):
+    numbers = np.arange(600) if " " in form else rng.permutation(300).repeat(2)
+    words = np.repeat(["stop", "post"], [500, 100])
+    rows = pd.DataFrame({"text": list(map(form.format, numbers, words))})
+    result = run(rows[:500], rows[500:])
+    assert (result.clocks, result.drifted_columns) == ((), ["text"])
+
+
+def test_a_table_that_is_only_sorted_by_a_code_keeps_that_column(rng):
+    reference, batch = (
+        pd.DataFrame({"code": [f"C{k:04d}" for k in rng.choice(codes, n)]})
+        for codes, n in ((range(0, 400, 2), 1200), (range(400), 300))
+    )
+    assert run(reference.sort_values("code"), batch).drifted_columns == ["code"]
+
+
 @DETECTORS
 def test_sorted_prices_are_no_clock(name, rng):
     rows = table(rng.normal(size=(2200, 3))).assign(u=rng.integers(1e5, 5e5, 2200))

@@ -104,7 +104,7 @@ def compare_column(pool: Pool, j: int) -> ColumnComparison:
     table, n = pool.rows, np.count_nonzero(~pool.is_batch)
     name, kind = table.labels[j], table.kinds[j]
     if j not in table.levels:
-        return _compare_numbers(name, kind, *np.split(table.values[:, j], [n]))
+        return compare_numbers(name, kind, *np.split(table.values[:, j], [n]))
     size = len(table.levels[j]) + 1
     sides = np.split(level_codes(table, j), [n])
     counts = np.array([np.bincount(side, minlength=size) for side in sides])
@@ -120,11 +120,12 @@ def compare_content(pool: Pool, j: int) -> TextComparison:
         TokenCounts(one.names, np.array([content.counts(one, s) for s in sides]), sizes)
         for one in (content.words, content.characters)
     )
-    lengths = _compare_numbers("", "", *(content.lengths[side] for side in sides))
+    lengths = compare_numbers("", "", *(content.lengths[side] for side in sides))
     return TextComparison(lengths, words, characters)
 
 
-def _compare_numbers(name: Hashable, kind: str, *sides: Array) -> ColumnComparison:
+def compare_numbers(name: Hashable, kind: str, *sides: Array) -> ColumnComparison:
+    """That of the reference's numbers and the batch's."""
     pooled = np.concatenate(sides)
     distinct, totals = np.unique(pooled[~np.isnan(pooled)], return_counts=True)
     totals = np.append(totals, len(pooled) - totals.sum())

@@ -199,10 +199,12 @@ class GuardTest(BatchTest, tag="GuardAssessment"):
         """Those that are plausible, given what the detector has found."""
         positions = {name: j for j, name in enumerate(self.column_names)}
         names = [*found.drifted_columns, *(one.name for one in found.extremes)]
+        # An identifier as text is no quantity that a model could follow out of range.
+        clocks = [positions[name] for name in found.clocks]
         change = Change(
             [positions[name] for name in dict.fromkeys(names)],
             [[positions[name] for name in pair] for pair in found.drifted_pairs],
-            [positions[name] for name in found.clocks],
+            [j for j in clocks if j not in self.imputer.table.levels],
             is_unlocated=bool(found.drift and not (names or found.pairs)),
         )
         table, rng = table_of(batch.detector_rows), np.random.default_rng(self.seed)

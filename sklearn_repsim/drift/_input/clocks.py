@@ -1,5 +1,6 @@
 """Timestamps and counters, which move on by nature."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +27,25 @@ def find_clocks(sample: Table, step: int) -> dict[int, int]:
     for j in sample.numeric:
         values = sample.values[np.isfinite(sample.values[:, j]), j].astype(np.float64)
         if len(values) >= _FEWEST_ROWS and _is_clock(values, sample.kinds[j]):
-            longest_run = np.unique(values, return_counts=True)[1].max()
-            clocks[j] = int(_RUN_MARGIN * longest_run * step)
+            clocks[j] = longest_run(values, step)
     return clocks
+
+
+def longest_run(values: Array, step: int) -> int:
+    """The most rows that may share a value, given that of every `step`-th row."""
+    return int(_RUN_MARGIN * np.unique(values, return_counts=True)[1].max() * step)
+
+
+def is_varied(values: Array) -> bool:
+    """Whether they are enough, and few rows share each, as for a counter."""
+    return _FEWEST_ROWS <= len(values) <= _MOST_ROWS_PER_COUNT * len(np.unique(values))
+
+
+def runs_with_rows(times: Array) -> bool:
+    """Whether they rise or fall with the rows, at any pace."""
+    later, earlier = times[1:], times[:-1]
+    is_sorted = (later >= earlier).all() or (later <= earlier).all()
+    return bool(is_sorted) or _runs_evenly(rankdata(times), _LEAST_FOR_TIMES)
 
 
 def _is_clock(values: Array, kind: str) -> bool:
@@ -39,11 +56,8 @@ def _is_clock(values: Array, kind: str) -> bool:
     is_whole = (values == np.round(values)).all()
     is_timestamp = _is_offset(low, high) and low >= (1e7 if is_whole else 1e9)
     if kind == DATES or is_timestamp:
-        later, earlier = values[1:], values[:-1]
-        is_sorted = (later >= earlier).all() or (later <= earlier).all()
-        return bool(is_sorted) or _runs_evenly(rankdata(values), _LEAST_FOR_TIMES)
-    is_varied = _MOST_ROWS_PER_COUNT * len(np.unique(values)) >= len(values)
-    return is_whole and is_varied and _runs_evenly(values, _LEAST_FOR_COUNTS)
+        return runs_with_rows(values)
+    return is_whole and is_varied(values) and _runs_evenly(values, _LEAST_FOR_COUNTS)
 
 
 def _runs_evenly(values: Array, least: float) -> bool:
@@ -71,7 +85,7 @@ def horizon(first: float, last: float) -> float:
 
 
 def with_shuffled_clocks(
-    table: Table, clocks: dict[int, int], rng: np.random.Generator
+    table: Table, clocks: Collection[int], rng: np.random.Generator
 ) -> Table:
     """So that a clock tells no period from another, but for its missing values."""
     if not clocks:

@@ -17,6 +17,7 @@ from .._comparison.column import ColumnComparison, compare_column
 from .._comparison.extremes import Extremes, find_extremes, limits_of_table
 from .._comparison.table import TableComparison
 from .._input.clocks import with_shuffled_clocks
+from .._input.identifiers import Identifier, find_identifiers
 from .._input.rows import Rows, pool_of
 from .._input.schema import Schema
 from .._privacy import ShowValues
@@ -105,8 +106,14 @@ class PermutationTest(BatchTest):
         if (table := self.reference.table) is None:
             return self.reference
         rng = np.random.default_rng(self.seed)
-        return replace(
-            self.reference, table=with_shuffled_clocks(table, self.schema.clocks, rng)
+        clocks = [*self.schema.clocks, *self._identifiers]
+        return replace(self.reference, table=with_shuffled_clocks(table, clocks, rng))
+
+    @cached_property
+    def _identifiers(self) -> dict[int, Identifier]:
+        table = self.reference.table
+        return (
+            {} if table is None or self.schema.gives_sample else find_identifiers(table)
         )
 
     def read(self, X: Any, *, is_stream: bool = False) -> Rows:
@@ -140,7 +147,7 @@ class PermutationTest(BatchTest):
                 f"An explanation needs {FEWEST_ROWS} rows in X and in the reference, "
                 f"and one of them has {fewest}. Collect more."
             )
-        pool = Samples(self.reference, batch, self.schema.clocks, self._memo).pool
+        pool = self._samples(batch, is_settled=True).pool
         rng = np.random.default_rng(self.seed)
         return explain_pool(pool, self.significance, show_values, rng)
 
@@ -190,9 +197,10 @@ class PermutationTest(BatchTest):
         found = self._extremes(samples, result.significance, show_values)
         return with_extremes(result, found, self.alarm_on_extremes)
 
-    def _samples(self, batch: Rows) -> Samples:
-        batch = self.schema.settled(batch)
-        return Samples(self.reference, batch, self.schema.clocks, self._memo)
+    def _samples(self, batch: Rows, *, is_settled: bool = False) -> Samples:
+        batch = batch if is_settled else self.schema.settled(batch)
+        clocks = self.schema.clocks, self._identifiers
+        return Samples(self.reference, batch, *clocks, self._memo)
 
     def _extremes(
         self, samples: Samples, level: float, show_values: ShowValues

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.columns import NUMBERS
 from ..._data.pool import Pool
 from ..._typing import Array
 from .._comparison.clocks import running_bins, tells_the_time
-from .._comparison.column import ColumnComparison, compare_column
+from .._comparison.column import ColumnComparison, compare_column, compare_numbers
 from .._comparison.table import TableComparison, compare_table
+from .._input.identifiers import Identifier, with_stand_in
 from .._input.rows import Rows, pool_of
 from .copies import has_copies, independent_but_for, independent_rows
 
@@ -23,6 +25,7 @@ class Samples:
     reference: Rows
     batch: Rows
     clock_runs: dict[int, int]  # as in `Schema.clocks`
+    identifiers: dict[int, Identifier]
     memo: dict[Any, Any]  # for `compare_table`
 
     @cached_property
@@ -30,12 +33,17 @@ class Samples:
         """All rows. A clock that the batch continues is constant but for its faults."""
         if not self._stopped_clocks:
             return self._as_given
-        values = self._as_given.rows.values.copy(order="F")
-        for j in self._stopped_clocks:
-            clock = self._columns_as_given[j]
-            times = clock.spans[0][0, running_bins(clock, self.clock_runs[j])]
-            values[np.isin(values[:, j], times), j] = times[:1]
-        return replace(self._as_given, rows=replace(self._as_given.rows, values=values))
+        table = self._as_given.rows
+        table = replace(table, values=table.values.copy(order="F"))
+        for j, (times, running) in self._stopped_clocks.items():
+            if len(rows := np.flatnonzero(np.isin(times, running))):
+                table.values[rows, j] = first = table.values[
+                    rows[times[rows].argmin()], j
+                ]
+                table = (
+                    with_stand_in(table, j, int(first)) if j in table.levels else table
+                )
+        return replace(self._as_given, rows=table)
 
     @property
     def clocks(self) -> tuple[Hashable, ...]:
@@ -101,7 +109,21 @@ class Samples:
         )
 
     @cached_property
-    def _stopped_clocks(self) -> list[int]:
-        if not self.clock_runs or self.batch.table is None:
-            return []
-        return [j for j in self.clock_runs if tells_the_time(self._columns_as_given[j])]
+    def _stopped_clocks(self) -> dict[int, tuple[Array, Array]]:
+        """For each, the times of all rows, and those that only tell the time."""
+        stopped = {}
+        for j in (
+            sorted({*self.clock_runs, *self.identifiers}) if self.batch.table else ()
+        ):
+            times, clock, longest_run = self._clock(j)
+            if tells_the_time(clock):
+                stopped[j] = times, clock.spans[0][0, running_bins(clock, longest_run)]
+        return stopped
+
+    def _clock(self, j: int) -> tuple[Array, ColumnComparison, int]:
+        table, n = self._as_given.rows, len(self.reference)
+        if (identifier := self.identifiers.get(j)) is None:
+            return table.values[:, j], self._columns_as_given[j], self.clock_runs[j]
+        times = table.column(j).looked_up(identifier.times(table, j, n))
+        clock = compare_numbers(j, NUMBERS, times[:n], times[n:])
+        return times, clock, identifier.longest_run

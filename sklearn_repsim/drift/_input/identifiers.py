@@ -1,0 +1,97 @@
+"""Identifiers as text that move on with the rows, as invoice numbers and UUIDv7 do."""
+
+from dataclasses import replace
+from string import digits
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._data.columns import TEXT
+from ..._data.tables import Table
+from ..._typing import Array
+from .clocks import is_varied, longest_run, runs_with_rows
+from .rows import sample_of, sampling_step
+
+STAND_IN = "an identifier"  # for all that only move on
+_FIRST_ROWS = 10_000
+_MOST_GROWTH = 2  # in characters, as when a counter passes 9,999
+
+
+class Identifier(NamedTuple):
+    """A text clock: how its values look, and the order in which they come."""
+
+    is_sorted: bool  # or else random and of one length, with the rows of each together
+    longest_run: int
+    alphabet: frozenset[str]
+    lengths: range
+
+    @classmethod
+    def of(cls, table: Table, j: int) -> Self | None:
+        """None unless the column is one."""
+        if table.kinds[j] != TEXT or j not in table.levels:
+            return None
+        codes, step = _known_codes(sample_of(table), j), sampling_step(len(table))
+        texts = table.levels[j][np.unique(codes)].tolist()
+        if not is_varied(codes) or 2 * sum(map(_may_be_one, texts)) < len(texts):
+            return None
+        shortest, longest = min(map(len, texts)), max(map(len, texts))
+        is_sorted = runs_with_rows(_natural_ranks(table.levels[j])[codes])
+        first_codes = _known_codes(table.take(slice(_FIRST_ROWS)), j)
+        if not (is_sorted or (shortest == longest and _is_grouped(first_codes))):
+            return None
+        lengths = range(shortest, longest + _MOST_GROWTH + 1)
+        alphabet = frozenset(digits).union(*texts)
+        return cls(is_sorted, longest_run(codes, step), alphabet, lengths)
+
+    def times(self, pooled: Table, j: int, n_reference: int) -> Array:
+        """A whole number for each level, or -1 for a new one of another form."""
+        levels, codes = pooled.levels[j], _known_codes(pooled, j)
+        times = _natural_ranks(levels)
+        if not self.is_sorted:
+            used, firsts = np.unique(codes, return_index=True)
+            times[used] = firsts
+        is_new = np.ones(len(levels), dtype=bool)
+        is_new[_known_codes(pooled.take(slice(n_reference)), j)] = False
+        is_new[is_new] = [
+            len(text) not in self.lengths or not self.alphabet.issuperset(text)
+            for text in levels[is_new].tolist()
+        ]
+        return np.where(is_new, -1, times)
+
+
+def find_identifiers(table: Table) -> dict[int, Identifier]:
+    """By their columns."""
+    return {j: one for j in table.levels if (one := Identifier.of(table, j))}
+
+
+def with_stand_in(table: Table, j: int, code: int) -> Table:
+    """With `STAND_IN` as the name of a level, so that no result quotes the value."""
+    levels = table.levels[j].astype(object)
+    levels[code] = STAND_IN
+    return replace(table, levels=table.levels | {j: levels})
+
+
+def _may_be_one(text: str) -> bool:
+    """Whether it has a digit, and no more words than a date and a time."""
+    return text.count(" ") <= 1 and not set(text).isdisjoint(digits)
+
+
+def _known_codes(table: Table, j: int) -> Array:
+    codes = table.values[:, j]
+    return codes[~np.isnan(codes)].astype(np.intp)
+
+
+def _natural_ranks(levels: Array) -> Array:
+    """Of sorted texts, by their lengths first, so that "9" comes before "10"."""
+    order = np.argsort(np.fromiter(map(len, levels), np.intp), kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks
+
+
+def _is_grouped(codes: Array) -> bool:
+    """Whether values repeat, nearly always in the next row, and are in no order."""
+    n_repeats = len(codes) - len(np.unique(codes))
+    steps = np.diff(codes)
+    is_together = np.sum(steps == 0) >= 0.9 * n_repeats >= 0.05 * len(codes)
+    return bool(is_together and is_varied(codes) and steps.min() < 0 < steps.max())
