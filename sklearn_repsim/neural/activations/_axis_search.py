@@ -1,11 +1,8 @@
 """The axes of all of a model's layers, from its first batch and a few small runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
-
-import torch
 
 from ._axes import (
     Shapes,
@@ -17,12 +14,13 @@ from ._axes import (
     usual_channel_axis,
 )
 from ._feeding import fed_to, is_texts, resized, stretched
+from ._hooks import Hooks, attempting
 from ._outputs import leading_shape, tensors_in
 from ._pooling import OVER_POSITIONS, as_poolings
 from ._recording import Recording
 from ._replay import Replay, can_replay
 from ._sources import SourceTracer
-from ._survey import Survey, hook_before
+from ._survey import Survey
 
 
 class AxisSearch:
@@ -72,20 +70,18 @@ class AxisSearch:
         def mark(part: Any, args: Any, kwargs: Any) -> None:
             tracer.mark(tensors_in([args, kwargs]), "input")
 
-        @contextmanager
-        def tracing() -> Iterator[None]:
-            with hook_before(replay.module, mark), tracer:
-                yield
+        def trace(hooks: Hooks) -> None:
+            hooks.before(replay.module, mark)
+            hooks.enter_context(tracer)
 
-        replay.run([0], is_cut=False, around=tracing, layers=[])
+        replay.run([0], is_cut=False, watch=trace, layers=[])
         counts = [k for k, length in tracer.prefixes if length == n_ids and k > 1]
         return max(counts, default=0)
 
     def _survey(self, change: Callable[[Any], Any]) -> Shapes:
         """The shapes on a changed batch, as far as the model gets with it."""
         model, survey = self._options.model, None
-        # A model may need one size, which is no fault of the user's.
-        with suppress(Exception), torch.random.fork_rng([]):
+        with attempting():
             batch = change(fed_to(model, self._batch, self._options.device))
             survey = Survey(self._options, batch)
             survey.run(notes_layouts=True)

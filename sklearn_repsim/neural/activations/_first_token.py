@@ -1,16 +1,15 @@
 """A first token whose activations are so large that they hide all others."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from torch import nn
 
 from ._axes import FIRST, declared_channel_axis
+from ._hooks import Hooks
 from ._outputs import find_activations
 from ._recording import Rows
 from ._replay import Replay
-from ._survey import hook_after
 
 # Its norm over the median of the other tokens' is 30 to 180 in the blocks of GPT-2,
 # distilgpt2 and SmolLM2, and below 2 in those of BERT, RoBERTa, MiniLM and T5.
@@ -41,14 +40,10 @@ def has_massive_first_token(replay: Replay) -> bool:
             if (usual := norms[1:].quantile(0.5)) > 0:
                 ratios.append(float(norms[0] / usual))
 
-    @contextmanager
-    def measuring() -> Iterator[None]:
-        with ExitStack() as stack:
-            for part in _blocks(model):
-                stack.enter_context(hook_after(part, measure))
-            yield
+    def watch(hooks: Hooks) -> None:
+        hooks.after(_blocks(model), measure)
 
-    replay.run([index], is_cut=True, around=measuring, layers=[])
+    replay.run([index], is_cut=True, watch=watch, layers=[])
     return any(ratio > _MASSIVE_RATIO for ratio in ratios)
 
 

@@ -1,7 +1,5 @@
 """The check that padding changes no row: one input runs with it and without it."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -11,10 +9,11 @@ from torch import Tensor, nn
 
 from ..._messages import listed, warn
 from ..._typing import Array
+from ._hooks import Hooks
 from ._pooling import as_poolings, pooling_label
 from ._recording import Recording, Rows
 from ._replay import Replay, can_replay
-from ._survey import Stop, hook_after
+from ._survey import Stop
 
 _ROUNDING = 1e-4  # a relative change that the errors of float32 stay far below
 _TWIN_SCALE = 1.2  # enough to move all steps of a quantisation that spans the batch
@@ -159,8 +158,8 @@ def _noise(
 
     Dynamic quantisation takes its steps from the whole batch, padding included.
     """
-    around = partial(_disturbing, replay.recording.options.model, seed)
-    found = run([index, index], is_cut=False, around=around)
+    watch = partial(_disturb_outputs, replay.recording.options.model, seed)
+    found = run([index, index], is_cut=False, watch=watch)
     noise = dict.fromkeys(padded, 0.0)
     for key in padded.keys() & found.keys():
         expected = padded[key].values
@@ -169,8 +168,7 @@ def _noise(
     return noise
 
 
-@contextmanager
-def _disturbing(model: nn.Module, seed: int) -> Iterator[None]:
+def _disturb_outputs(model: nn.Module, seed: int, hooks: Hooks) -> None:
     """Round each innermost module's output anew, and enlarge that of a second input."""
     # A replay restores the generator. A model that draws noise gets other noise too.
     torch.default_generator.manual_seed(seed)
@@ -185,11 +183,8 @@ def _disturbing(model: nn.Module, seed: int) -> Iterator[None]:
             changes.select(output.shape.index(2), 1).fill_(_TWIN_SCALE - 1)
         return output + output * changes.to(output)
 
-    with ExitStack() as stack:
-        for part in model.modules():
-            if not list(part.children()):
-                stack.enter_context(hook_after(part, disturb, prepend=True))
-        yield
+    innermost = [part for part in model.modules() if not list(part.children())]
+    hooks.after(innermost, disturb, prepend=True)
 
 
 def _refusal(replay: Replay, index: int, name: str, change: float) -> ValueError:

@@ -1,6 +1,5 @@
 """One run of a model on one batch, which pools the outputs of its layers."""
 
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ._axes import (
     usual_channel_axis,
 )
 from ._feeding import batch_entries, map_tensors, may_hold_a_mask
+from ._hooks import Hooks
 from ._layers import enclosing
 from ._models import named_arguments, uncompiled
 from ._options import Options
@@ -31,7 +31,7 @@ from ._pooling import (
     takes_mask,
     token_rows,
 )
-from ._survey import Survey, hook_after, hook_before
+from ._survey import Survey
 
 _HALVES = torch.float16, torch.bfloat16
 
@@ -69,33 +69,28 @@ class Recording(Survey):
         self.rows: dict[str, Rows] = {}
         # The layers that were pooled over all their tokens, with the number of those.
         self.unmasked: dict[str, int] = {}
-        self.assumed: list[
-            str
-        ] = []  # those of padded inputs that no mask is known to fit
+        # The layers of padded inputs that no mask is known to fit.
+        self.assumed: list[str] = []
         # A pooling that fails may have been given the wrong axes, which shows later.
         self.error: ValueError | None = None
 
-    def _watch_padding(self, stack: ExitStack) -> None:
+    def _watch_padding(self, hooks: Hooks) -> None:
         model, padding = self.options.model, self.padding
-        for part in [model, *enclosing(model, self.options.layers)]:
-            stack.enter_context(hook_before(part, self._keep_call))
+        holders = enclosing(model, self.options.layers)
+        hooks.before([model, *holders], self._keep_call)
         if not self._uses_padding:
             return
         padding.read_inputs(batch_entries(self.batch))
-        for part in enclosing(model, self.options.layers):
-            stack.enter_context(hook_before(part, padding.enter))
-            stack.enter_context(hook_after(part, padding.leave))
-        for part in model.modules():
-            if padding.mask is None:
-                stack.enter_context(hook_before(part, padding.note_call))
-            if isinstance(part, nn.Conv1d):
-                # Ahead of the hook that pools this convolution's own output.
-                stack.enter_context(
-                    hook_after(part, padding.note_convolution, prepend=True)
-                )
+        hooks.before(holders, padding.enter)
+        hooks.after(holders, padding.leave)
+        if padding.mask is None:
+            hooks.before(model.modules(), padding.note_call)
+        convolutions = [one for one in model.modules() if isinstance(one, nn.Conv1d)]
+        # Ahead of the hook that pools a convolution's own output.
+        hooks.after(convolutions, padding.note_convolution, prepend=True)
         # What `forward` gives the model is not known yet.
         if self.options.forward is not None or padding.tracer.sources(self.batch):
-            stack.enter_context(padding.tracer)
+            hooks.enter_context(padding.tracer)
 
     def _finish(self, *_: Any) -> None:
         # Only later modules may show that two inputs share their tokens.

@@ -4,7 +4,6 @@ They start from the arguments that the model got, so the user's `forward` is not
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +11,13 @@ import torch
 from torch import Tensor
 
 from ._feeding import map_tensors
+from ._hooks import Hooks, attempting
 from ._models import named_arguments, uncompiled
 from ._options import Options
 from ._outputs import leading_shape
 from ._padding import Padding, attended, is_of_decoder, token_axis
 from ._recording import Recording, Rows
-from ._survey import _HOOK_LOCK, Stop
+from ._survey import Stop
 
 
 def can_replay(recording: Recording) -> bool:
@@ -60,13 +60,13 @@ class Replay:
         *,
         is_cut: bool,
         stop: Stop | None = None,
-        around: Callable[[], Any] = nullcontext,
+        watch: Callable[[Hooks], None] = lambda hooks: None,
         **changes: Any,
     ) -> dict[str, Rows]:
         """The rows of some inputs, as far as the model gets with them.
 
-        `is_cut` removes the padding of the first. The call of the model is made within
-        the context ``around()``, and `changes` replace some of the options.
+        `is_cut` removes the padding of the first. `watch` adds further hooks for the
+        call of the model, and `changes` replace some of the options.
         """
 
         def select(tensor: Tensor) -> Tensor:
@@ -82,18 +82,18 @@ class Replay:
             return rows.index_select(axis, columns.to(rows.device))
 
         def forward(model: Any, batch: Any) -> None:
-            with around():
+            with Hooks() as hooks:
+                watch(hooks)
                 self.module(*args, **kwargs)
 
         source, recording = self.recording, None
         options: Options = replace(source.options, forward=forward, **changes)
         lengths = None if source.lengths is None else source.lengths[list(inputs)]
-        # A model may need one size, which is no fault of the user's.
-        with _HOOK_LOCK, suppress(Exception), torch.random.fork_rng([]):
+        with attempting():
             args, kwargs = map_tensors((self._args, self._kwargs), select)
             batch = named_arguments(self.module, args, kwargs)
             recording = Recording(options, batch, source.axes, lengths, 0)
-            recording.run(notes_layouts=False, stop=stop)
+            recording.run(stop=stop)
         return {} if recording is None else recording.rows
 
     def _find_spans(

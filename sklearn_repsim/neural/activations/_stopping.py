@@ -1,19 +1,17 @@
 """Where a run can end, since no later module tells anything of the layers."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any
 
-import torch
 from torch import nn
 
 from ._axes import FIRST, declared_batch_axis, declared_channel_axis
 from ._feeding import count_inputs, fed_to, resized
+from ._hooks import Hooks, attempting
 from ._models import forward_parameters, must_finish
 from ._options import Options
 from ._pooling import takes_mask
-from ._survey import _HOOK_LOCK, Stop, Survey, hook_after, hook_before
+from ._survey import Stop, Survey
 
 _FEW_INPUTS = 4  # if they are all, the search would take as long as it saves
 
@@ -28,21 +26,14 @@ def find_stop(options: Options, batch: Any, *, is_first: bool) -> Stop | None:
         return None
     events: list[Stop] = []
     survey = None
-    # The hooks must not see another thread's run. A model may need one batch size.
-    with (
-        _HOOK_LOCK,
-        suppress(Exception),
-        torch.random.fork_rng([]),
-        ExitStack() as stack,
-    ):
+    with attempting(), Hooks() as hooks:
         batch = fed_to(model, batch, options.device)
         if is_first and count_inputs(batch) <= _FEW_INPUTS:
             return None
-        for part in model.modules():
-            stack.enter_context(hook_before(part, partial(_note, events, True)))
-            stack.enter_context(hook_after(part, partial(_note, events, False)))
+        hooks.before(model.modules(), lambda part, *_: events.append(Stop(part, True)))
+        hooks.after(model.modules(), lambda part, *_: events.append(Stop(part, False)))
         trial = Survey(options, resized(batch, 2))
-        trial.run(notes_layouts=False)
+        trial.run()
         survey = trial
     wanted = [Stop(layer.module, layer.is_input) for layer in layers]
     # One that ran twice or never may run any number of times for another batch.
@@ -62,10 +53,6 @@ def find_stop(options: Options, batch: Any, *, is_first: bool) -> Stop | None:
         if has_maps or any(declared_channel_axis(m) == FIRST for m in model.modules()):
             needed.append(first(declared_channel_axis, last + 1))
     return events[max(needed)]
-
-
-def _note(events: list[Stop], is_before: bool, part: nn.Module, *_: Any) -> None:
-    events.append(Stop(part, is_before))
 
 
 def _takes_a_mask(part: nn.Module) -> bool:

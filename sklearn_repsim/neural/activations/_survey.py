@@ -1,9 +1,7 @@
 """One run of a model on one batch, under hooks that note shapes."""
 
-import threading
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,37 +17,18 @@ from ._axes import (
     declared_channel_axis,
 )
 from ._feeding import default_forward, is_texts, moved
+from ._hooks import HOOK_LOCK, Hooks
 from ._layers import Layer
 from ._models import (
     evaluating,
     first_argument,
     input_device,
     named_arguments,
-    never_compiled,
 )
 from ._options import Options
 from ._outputs import find_activations, leading_shape, tensors_in
 from ._pooling import as_poolings, takes_mask
 from ._sentences import is_sentence_transformer, truncate_embedding
-
-# Hooks belong to the model, so two threads would each record the other's batch.
-_HOOK_LOCK = threading.RLock()
-
-
-def hook_before(module: nn.Module, hook: Callable[..., Any]) -> Any:
-    """Register a forward pre-hook that also gets the keyword arguments."""
-    # A scripted module disables this method, but runs the hooks if Python calls it.
-    hook = never_compiled(hook)
-    return nn.Module.register_forward_pre_hook(module, hook, with_kwargs=True)
-
-
-def hook_after(
-    module: nn.Module, hook: Callable[..., Any], prepend: bool = False
-) -> Any:
-    """Register a forward hook, also on a scripted module."""
-    return nn.Module.register_forward_hook(
-        module, never_compiled(hook), prepend=prepend
-    )
 
 
 class Stop(NamedTuple):
@@ -74,27 +53,25 @@ class Survey:
         self._calls: Counter[str] = Counter()
         self._inputs = list(tensors_in(batch))
 
-    def run(self, *, notes_layouts: bool, stop: Stop | None = None) -> None:
+    def run(self, *, notes_layouts: bool = False, stop: Stop | None = None) -> None:
         """Run the model. `notes_layouts` watches the parts that show the axes."""
         model = self.options.model
-        with _HOOK_LOCK, evaluating(model), ExitStack() as stack:
-            stack.enter_context(hook_before(model, self._note_inputs))
+        with HOOK_LOCK, evaluating(model), Hooks() as hooks:
+            hooks.before(model, self._note_inputs)
             if is_sentence_transformer(model):
-                stack.enter_context(hook_after(model, truncate_embedding))
+                hooks.after(model, truncate_embedding)
             for layer in self.options.layers:
                 if not layer.is_input:
-                    hook = partial(self._note_output, layer)
-                    stack.enter_context(hook_after(layer.module, hook))
+                    hooks.after(layer.module, partial(self._note_output, layer))
             if notes_layouts:
-                self._watch_layouts(stack)
-            self._watch_padding(stack)
+                self._watch_layouts(hooks)
+            self._watch_padding(hooks)
             for layer in self.options.layers:
                 if layer.is_input:  # once the masks that come with it have been read
-                    hook = partial(self._note_input, layer)
-                    stack.enter_context(hook_before(layer.module, hook))
+                    hooks.before(layer.module, partial(self._note_input, layer))
             if stop is not None:
-                register = hook_before if stop.is_before else hook_after
-                stack.enter_context(register(stop.module, self._finish))
+                add = hooks.before if stop.is_before else hooks.after
+                add(stop.module, self._finish)
             with suppress(_Finished):
                 (self.options.forward or default_forward)(model, self.batch)
 
@@ -102,11 +79,11 @@ class Survey:
         if all(self._calls[layer.name] for layer in self.options.layers):
             raise _Finished
 
-    def _watch_layouts(self, stack: ExitStack) -> None:
+    def _watch_layouts(self, hooks: Hooks) -> None:
         parts = list(self.options.model.modules())
         for part in parts:
             if declared_batch_axis(part) == 1:
-                stack.enter_context(hook_before(part, self._note_sequence))
+                hooks.before(part, self._note_sequence)
         axes = {part: declared_channel_axis(part) for part in parts}
         poolings = self.options.poolings
         is_named = any(isinstance(one, str) and takes_mask(one) for one in poolings)
@@ -114,11 +91,9 @@ class Survey:
         if may_be_spatial or (is_named and FIRST in axes.values()):
             for part, axis in axes.items():
                 if axis is not None:
-                    stack.enter_context(
-                        hook_after(part, partial(self._note_layout, axis))
-                    )
+                    hooks.after(part, partial(self._note_layout, axis))
 
-    def _watch_padding(self, stack: ExitStack) -> None:
+    def _watch_padding(self, hooks: Hooks) -> None:
         """Shapes do not depend on the padding."""
 
     def _note_inputs(self, model: nn.Module, args: Any, kwargs: Any) -> Any:

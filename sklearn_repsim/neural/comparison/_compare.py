@@ -15,9 +15,9 @@ from ..._messages import collected_warnings
 from ..._typing import Array
 from ...representation._layers.arguments import read_metrics
 from ..activations._feeding import Slices, as_batches
+from ..activations._hooks import HOOK_LOCK
 from ..activations._models import as_module, evaluating, on_device
 from ..activations._options import read_options
-from ..activations._survey import _HOOK_LOCK
 from ._effects import find_effects
 from ._inputs import Inputs
 from ._intervals import Ratios
@@ -247,7 +247,7 @@ def _predicts_one_class(model: Any) -> bool:
 @contextmanager
 def _borrowed(modules: Mapping[str, nn.Module], device: Any) -> Iterator[None]:
     """Both models ready to run, since a layer of one runs within the other."""
-    with _HOOK_LOCK, torch.random.fork_rng([]), ExitStack() as stack:
+    with HOOK_LOCK, torch.random.fork_rng([]), ExitStack() as stack:
         for model in modules["other"], modules["base"]:
             stack.enter_context(on_device(model, device))
             stack.enter_context(evaluating(model))

@@ -8,7 +8,6 @@ Gauss-Newton form, which for logits is half the Fisher information.
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from ..._typing import Array
-from ..activations._survey import hook_after
+from ..activations._hooks import Hooks
 from ._outputs import Values
 from ._running import Batch, Run, Runner, batch_axis_of, real_tensors
 from ._swapping import Swapper
@@ -52,16 +51,15 @@ class GradientEstimator:
         found = {name: np.zeros((2, batch.n_inputs)) for name in self._swapper.partners}
         self._squares.append(found)
         taps: list[_Tap] = []
-        with ExitStack() as stack:
-            for module in self._runner.model.modules():
-                stack.enter_context(hook_after(module, self._note_block))
+        with Hooks() as hooks:
+            hooks.after(self._runner.model.modules(), self._note_block)
             # Frozen weights save memory, and get the kernels that their partners get.
             for weights in self._runner.model.parameters():
                 if weights.requires_grad and not weights.is_inference():
-                    stack.callback(weights.requires_grad_, True)
+                    hooks.callback(weights.requires_grad_, True)
                     weights.requires_grad_(False)
             blend = partial(self._tapped, taps, batch.n_inputs)
-            stack.enter_context(self._swapper.swapping(found, blend))
+            self._swapper.swap(found, hooks, blend)
             run = self._runner.run(batch, with_gradients=True)
         if self.is_blocked or not taps:
             return

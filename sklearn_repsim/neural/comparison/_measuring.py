@@ -7,6 +7,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from ..._typing import Array
+from ..activations._hooks import Hooks
 from ._gradients import GradientEstimator
 from ._inputs import Inputs
 from ._outputs import (
@@ -105,7 +106,8 @@ class Experiment:
     def _swap(self, names: Collection[str], batch: Batch, reference: Values) -> Array:
         if set(names) <= self.swapper.failures.keys():
             return np.zeros(batch.n_inputs)
-        with self.swapper.swapping(names):
+        with Hooks() as hooks:
+            self.swapper.swap(names, hooks)
             run = self.base.run(batch)
         if self.swapper.changed.isdisjoint(names):
             return np.zeros(batch.n_inputs)

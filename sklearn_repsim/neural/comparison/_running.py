@@ -1,7 +1,7 @@
 """One run of a model on one batch, for its output and that output's padding."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,12 +13,12 @@ from .._torch_modes import seeded
 from ..activations._axis_search import AxisSearch
 from ..activations._capture import Capture
 from ..activations._feeding import default_forward, fed_to
+from ..activations._hooks import Hooks
 from ..activations._layers import _INPUT
 from ..activations._models import input_device, named_arguments
 from ..activations._options import Options
 from ..activations._outputs import find_activations, leading_shape, tensors_in
 from ..activations._padding import Padding, attended
-from ..activations._survey import hook_after, hook_before
 
 
 class Batch(NamedTuple):
@@ -77,10 +77,10 @@ class Runner:
         self.model, self.batch_axis = options.model, options.batch_axis
         self._options, self._capture = options, Capture(options)
         self.trial = Trial()
-        with ExitStack() as stack:
+        with Hooks() as hooks:
             for name, part in self.model.named_modules(remove_duplicate=False):
-                stack.enter_context(hook_before(part, partial(self.trial.before, name)))
-                stack.enter_context(hook_after(part, partial(self.trial.after, name)))
+                hooks.before(part, partial(self.trial.before, name))
+                hooks.after(part, partial(self.trial.after, name))
             recording = self._capture._record(first, notes_layouts=True)
         AxisSearch(recording, first, is_cut=is_cut).settle()
         # The axis of a batch that runs over its inputs, which `forward` may move.
@@ -113,7 +113,8 @@ class Runner:
         device = torch.device(input_device(self.model, options.device) or "cpu")
         # A model that draws noise draws the same in each run, so that it cancels.
         seed = (options.seed + batch.start) % 2**63
-        with hook_after(self.model, note_output), seeded(seed, device):
+        with Hooks() as hooks, seeded(seed, device):
+            hooks.after(self.model, note_output)
             recording = capture._record(batch.data, notes_layouts=False)
         output, returned = seen.pop("output", None), seen.pop("returned", None)
         returned = output if returned is None else returned

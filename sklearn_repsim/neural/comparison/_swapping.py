@@ -1,7 +1,6 @@
 """Hooks with which a layer of one model stands in for that of another."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ..activations._survey import hook_after, hook_before
+from ..activations._hooks import Hooks
 from ._running import Runner, first_real, real_tensors
 
 # From a layer's name, a tensor that it gave and the partner's, to its new output.
@@ -51,19 +50,14 @@ class Swapper:
                     "models with one attn_implementation"
                 )
 
-    @contextmanager
-    def swapping(
-        self, names: Iterable[str], blend: Blend | None = None
-    ) -> Iterator[None]:
-        """Meanwhile the layers give their partners' outputs, or a blend."""
-        with ExitStack() as stack:
-            for name in names:
-                layer = self.partners[name].layer
-                stack.enter_context(hook_before(layer, partial(self._before, name)))
-                stack.enter_context(
-                    hook_after(layer, partial(self._after, name, blend))
-                )
-            yield
+    def swap(
+        self, names: Iterable[str], hooks: Hooks, blend: Blend | None = None
+    ) -> None:
+        """While `hooks` last, the layers give their partners' outputs, or a blend."""
+        for name in names:
+            layer = self.partners[name].layer
+            hooks.before(layer, partial(self._before, name))
+            hooks.after(layer, partial(self._after, name, blend))
 
     def _before(self, name: str, layer: nn.Module, args: Any, kwargs: Any) -> None:
         """The partner runs first and on copies, since a layer may change its arguments.
