@@ -12,30 +12,7 @@ from ..._typing import Array
 _DOMINANT_SHARE = 0.8
 # With fewer rows or features than this, a large share is nothing unusual.
 _MIN_SIZE = 20
-_SAMPLE_ROWS = 1024
-
-
-class RowSample:
-    """A uniform sample of the rows of all batches: those with the least random keys."""
-
-    def __init__(self) -> None:
-        self._rng = np.random.default_rng(0)
-        self._keys = np.empty(0)
-        self.rows = np.empty((0, 0))
-
-    def add(self, rows: Array) -> None:
-        """Offer the rows of another batch."""
-        keys = self._rng.random(len(rows))
-        if len(self._keys) == 0:
-            self.rows = rows[:0]
-        elif len(self._keys) == _SAMPLE_ROWS:
-            entering = keys < self._keys[-1]
-            if not entering.any():
-                return
-            keys, rows = keys[entering], rows[entering]
-        keys = np.concatenate([self._keys, keys])
-        kept = np.argsort(keys)[:_SAMPLE_ROWS]
-        self._keys, self.rows = keys[kept], np.concatenate([self.rows, rows])[kept]
+SAMPLE_ROWS = 1024  # of a layer, from which its share is estimated
 
 
 def leading_variance_share(rows: Array) -> float:
@@ -52,12 +29,12 @@ def leading_variance_share(rows: Array) -> float:
     return float(leading**2 / np.square(centered).sum())
 
 
-def warn_if_dominated(samples: Mapping[str, RowSample], *, skips_first: bool) -> None:
+def warn_if_dominated(samples: Mapping[str, Array], *, skips_first: bool) -> None:
     """Name the layers that most metrics would compare by a single direction."""
     shares = {
-        name: leading_variance_share(sample.rows)
-        for name, sample in samples.items()
-        if min(sample.rows.shape) >= _MIN_SIZE
+        name: leading_variance_share(rows)
+        for name, rows in samples.items()
+        if min(rows.shape) >= _MIN_SIZE
     }
     if not (names := [name for name in shares if shares[name] > _DOMINANT_SHARE]):
         return

@@ -15,16 +15,15 @@ from ..._arguments import check_flag, check_integer
 from ..._messages import listed
 from ..._typing import Array
 from ._capture import Capture
-from ._dominance import RowSample, warn_if_dominated
+from ._collecting import GrowingFile, RowSample, nested
+from ._dominance import SAMPLE_ROWS, warn_if_dominated
 from ._feeding import Slices, as_batches, expected_inputs
-from ._files import GrowingFile
 from ._first_token import without_first_token
 from ._mlp import MLPS, check_columns
 from ._models import on_device
 from ._options import Key, Options, read_options
 from ._order import reorders
 from ._recording import Rows
-from ._result import nested
 from ._sharing import check_not_shared
 
 
@@ -300,7 +299,7 @@ def _each_batch(
 ) -> Generator[tuple[dict[Key, Rows], bool], None, None]:
     """The rows of each batch, and whether they leave out the first token."""
     captures = {key: Capture(options) for key, options in models.items()}
-    samples: dict[str, RowSample] = defaultdict(RowSample)
+    samples: dict[str, RowSample] = defaultdict(lambda: RowSample(SAMPLE_ROWS, seed=0))
     no_rows: dict[Key, Array] = {}  # each layer's width and dtype
     n_inputs, is_cut = 0, isinstance(batches, Slices)
     with ExitStack() as stack:
@@ -333,7 +332,8 @@ def _each_batch(
     if not no_rows:
         raise ValueError("loader gave no batches. An iterator can be used only once.")
     _check_all_inputs_ran(models, batches, n_inputs)
-    warn_if_dominated(samples, skips_first=skips_first)
+    sampled = {label: sample.arrays[0] for label, sample in samples.items()}
+    warn_if_dominated(sampled, skips_first=skips_first)
 
 
 def _settle_first_token(captures: list[Capture]) -> bool:

@@ -1,5 +1,6 @@
 """The rows on which the layers of two models are compared."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +12,8 @@ from ..._messages import collected_warnings
 from ..._typing import Array
 from ...representation import LayerComparison, LayerDistance, compare_layers
 from ..activations import extract_activations, iter_activations
+from ..activations._collecting import RowSample
+from ..activations._options import Key
 from ._pairing import Pairing
 from ._running import Runner
 
@@ -100,51 +103,27 @@ def _has_tokens(pooling: Any) -> bool:
     return isinstance(pooling, str) and pooling == "tokens"
 
 
-class _TokenSample:
-    """The rows with the least random keys, in their order."""
-
-    def __init__(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)  # one seed, so all layers keep the same
-        self._columns: list[Array] = []
-        self.n_offered = 0
-
-    def add(self, rows: Array, positions: Array) -> None:
-        """Offer the rows of another batch."""
-        self.n_offered += len(rows)
-        columns = [self._rng.random(len(rows)), rows, positions]
-        if self._columns:
-            columns = list(
-                map(np.concatenate, zip(self._columns, columns, strict=True))
-            )
-        kept = np.sort(np.argsort(columns[0])[:_MOST_TOKENS])
-        self._columns = [column[kept] for column in columns]
-
-    def result(self) -> list[Array]:
-        """The rows and their positions."""
-        return self._columns[1:]
-
-
 def _sample_tokens(
     batches: Iterator[tuple[ByModel, ByModel]], pairing: Pairing, seed: int
 ) -> Captured | None:
     """A sample of each layer's tokens, or None if they do not align between models."""
-    samples: dict[tuple[str, str], _TokenSample] = {}
-    whole: dict[tuple[str, str], list[Array]] = {}
+    # One seed, so all layers keep the same tokens.
+    samples: dict[Key, RowSample] = defaultdict(lambda: RowSample(_MOST_TOKENS, seed))
+    whole: dict[Key, list[Array]] = defaultdict(list)
     for activations, positions in batches:
         if not _align(positions, pairing):
             return None
         for key, layers in activations.items():
             for name, rows in layers.items():
                 if name in positions.get(key, {}):
-                    sample = samples.setdefault((key, name), _TokenSample(seed))
-                    sample.add(rows, positions[key][name])
+                    samples[key, name].add(rows, positions[key][name])
                 else:
-                    whole.setdefault((key, name), []).append(rows)
+                    whole[key, name].append(rows)
     found = Captured({key: {} for key in activations}, {key: {} for key in activations})
     for key, layers in activations.items():
         for name in layers:
             if (key, name) in samples:
-                rows, found.positions[key][name] = samples[key, name].result()
+                rows, found.positions[key][name] = samples[key, name].arrays
             else:
                 rows = np.concatenate(whole.pop((key, name)))
             found.activations[key][name] = rows
