@@ -15,7 +15,7 @@ from ._axes import (
 )
 from ._feeding import fed_to, is_texts, resized, stretched
 from ._hooks import Hooks, attempting
-from ._outputs import leading_shape, tensors_in
+from ._outputs import batch_shape, tensors_in
 from ._pooling import OVER_POSITIONS, as_poolings
 from ._recording import Recording
 from ._replay import Replay, can_replay
@@ -110,8 +110,7 @@ class AxisSearch:
         """Whether `forward` moves the batch to the second axis of the inputs."""
         if not self._is_cut or self._options.forward is None:
             return False
-        batch = self._recording.batch
-        n_inputs = (leading_shape(batch) or (len(batch),))[0]
+        n_inputs = batch_shape(self._recording.batch)[0]
         if (self._shapes.inputs or ())[1:2] != (n_inputs,):
             return False
         size = other_sizes(n_inputs)[0]
@@ -152,14 +151,10 @@ class AxisSearch:
         return axis != 0
 
     def _settle_channel_axis(self, name: str, poolings: list[Any]) -> bool:
-        layer, n_axes = (
-            self._recording.layers[name],
-            len(self._shapes.outputs[name].shape),
-        )
-        known = (
-            self._options.channel_axis_of(layer),
-            declared_channel_axis(layer.module),
-        )
+        layer = self._recording.layers[name]
+        n_axes = len(self._shapes.outputs[name].shape)
+        given = self._options.channel_axis_of(layer)
+        known = given, declared_channel_axis(layer.module)
         assumed = [
             usual_channel_axis(pooling, n_axes)
             for pooling in poolings

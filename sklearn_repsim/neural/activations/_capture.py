@@ -15,7 +15,7 @@ from ._first_token import has_massive_first_token
 from ._layers import enclosing
 from ._models import explaining_meta_weights, uncompiled
 from ._options import Options, checked_lengths
-from ._outputs import leading_shape
+from ._outputs import batch_shape
 from ._padding_check import PaddingCheck
 from ._recording import Recording, Rows
 from ._replay import Replay, can_replay
@@ -45,7 +45,7 @@ class Capture:
             self._stop = find_stop(self.options, batch, is_first=is_first)
         recording = self._record(batch, notes_layouts=is_first)
         if is_first and AxisSearch(recording, batch, is_cut=is_cut).settle():
-            recording = self._record(batch, notes_layouts=False)
+            recording = self._record(batch)
         self._check_all_ran(recording)
         if recording.error is not None:
             raise recording.error
@@ -60,37 +60,9 @@ class Capture:
         self.n_batches += 1
         return {k: v._replace(n_inputs=n_inputs) for k, v in recording.rows.items()}
 
-    def _record(self, batch: Any, *, notes_layouts: bool) -> Recording:
-        batch = fed_to(self.options.model, batch, self.options.device)
-        lengths = self._lengths(batch)
-        recording = Recording(self.options, batch, self._axes, lengths, self.n_inputs)
-        model = self.options.model
-        with explaining_meta_weights(model), explaining_precision(model, batch):
-            recording.run(notes_layouts=notes_layouts, stop=self._stop)
-        return recording
-
-    def _lengths(self, batch: Any) -> Tensor | None:
-        """The `lengths` of the inputs of this batch."""
-        lengths = self.options.lengths
-        if lengths is None:
-            return None
-        if callable(lengths):
-            lengths = lengths(batch)
-        elif isinstance(lengths, str):
-            entries = batch._asdict() if hasattr(batch, "_asdict") else batch
-            if not isinstance(entries, Mapping) or lengths not in entries:
-                raise ValueError(
-                    f"lengths={lengths!r} is no key of the batch. For a batch that is "
-                    "not a dict, pass a function, such as lambda batch: batch[1]."
-                )
-            lengths = entries[lengths]
-        else:
-            shape = leading_shape(batch) or (len(batch),)
-            size = shape[min(self._axes.inputs, len(shape) - 1)]
-            lengths = lengths[self.n_inputs : self.n_inputs + size]
-            if len(lengths) == 0:
-                raise ValueError("lengths has fewer entries than there are inputs.")
-        return torch.from_numpy(checked_lengths(lengths))
+    def _record(self, batch: Any, *, notes_layouts: bool = False) -> Recording:
+        options, axes, start = self.options, self._axes, self.n_inputs
+        return record(options, batch, axes, start, notes_layouts, self._stop)
 
     def _check_all_ran(self, recording: Recording) -> None:
         called = [layer.name for layer in recording.layers.values()]
@@ -153,7 +125,7 @@ class Capture:
             return
         if not (is_sentence_transformer(model) and is_texts(texts)):
             return
-        backwards = self._record(texts[::-1], notes_layouts=False).rows
+        backwards = self._record(texts[::-1]).rows
         for name, rows in recording.rows.items():
             one, other = _by_input(rows), _by_input(backwards[name])
             if np.abs(one - other).sum() < np.abs(one - other[::-1]).sum():
@@ -162,6 +134,49 @@ class Capture:
                     "does, so the rows would not follow the inputs. Leave forward at "
                     "None, and the model reads the texts in their order."
                 )
+
+
+def record(
+    options: Options,
+    batch: Any,
+    axes: Axes,
+    first_input: int,
+    notes_layouts: bool = False,
+    stop: Stop | None = None,
+) -> Recording:
+    """Run a model on a batch as the loader gave it."""
+    model = options.model
+    batch = fed_to(model, batch, options.device)
+    lengths = _lengths_in_batch(options.lengths, batch, axes.inputs, first_input)
+    recording = Recording(options, batch, axes, lengths, first_input)
+    with explaining_meta_weights(model), explaining_precision(model, batch):
+        recording.run(notes_layouts=notes_layouts, stop=stop)
+    return recording
+
+
+def _lengths_in_batch(
+    lengths: Any, batch: Any, input_axis: int, first_input: int
+) -> Tensor | None:
+    """The `lengths` of the inputs of a batch."""
+    if lengths is None:
+        return None
+    if callable(lengths):
+        lengths = lengths(batch)
+    elif isinstance(lengths, str):
+        entries = batch._asdict() if hasattr(batch, "_asdict") else batch
+        if not isinstance(entries, Mapping) or lengths not in entries:
+            raise ValueError(
+                f"lengths={lengths!r} is no key of the batch. For a batch that is "
+                "not a dict, pass a function, such as lambda batch: batch[1]."
+            )
+        lengths = entries[lengths]
+    else:
+        shape = batch_shape(batch)
+        size = shape[min(input_axis, len(shape) - 1)]
+        lengths = lengths[first_input : first_input + size]
+        if len(lengths) == 0:
+            raise ValueError("lengths has fewer entries than there are inputs.")
+    return torch.from_numpy(checked_lengths(lengths))
 
 
 def _by_input(rows: Rows) -> Array:

@@ -41,6 +41,11 @@ def leading_shape(value: Any) -> tuple[int, ...] | None:
     return (first.size(0),) if first.is_nested else tuple(first.shape)
 
 
+def batch_shape(batch: Any) -> tuple[int, ...]:
+    """The `leading_shape`, or the length of a batch without tensors, such as texts."""
+    return leading_shape(batch) or (len(batch),)
+
+
 def find_activations(
     output: Any, given: Sequence[Any], *, is_pooled: bool
 ) -> Activations | None:

@@ -10,14 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from .._torch_modes import seeded
+from ..activations._axes import Axes
 from ..activations._axis_search import AxisSearch
-from ..activations._capture import Capture
+from ..activations._capture import record
 from ..activations._feeding import default_forward, fed_to
 from ..activations._hooks import Hooks
 from ..activations._layers import _INPUT
 from ..activations._models import input_device, named_arguments
 from ..activations._options import Options
-from ..activations._outputs import find_activations, leading_shape, tensors_in
+from ..activations._outputs import batch_shape, find_activations, tensors_in
 from ..activations._padding import Padding, attended
 
 
@@ -75,21 +76,21 @@ class Runner:
 
     def __init__(self, options: Options, first: Any, *, is_cut: bool) -> None:
         self.model, self.batch_axis = options.model, options.batch_axis
-        self._options, self._capture = options, Capture(options)
+        self._options, self._axes = options, Axes()
         self.trial = Trial()
         with Hooks() as hooks:
             for name, part in self.model.named_modules(remove_duplicate=False):
                 hooks.before(part, partial(self.trial.before, name))
                 hooks.after(part, partial(self.trial.after, name))
-            recording = self._capture._record(first, notes_layouts=True)
+            recording = record(options, first, self._axes, 0, notes_layouts=True)
         AxisSearch(recording, first, is_cut=is_cut).settle()
         # The axis of a batch that runs over its inputs, which `forward` may move.
-        self._input_axis = 0 if is_cut else recording.axes.inputs
+        self._input_axis = 0 if is_cut else self._axes.inputs
         if self._input_axis and options.forward is not None:
             self._input_axis = int(self._shape(first) == recording.shapes.inputs)
 
     def _shape(self, data: Any) -> tuple[int, ...]:
-        return leading_shape(fed_to(self.model, data, None)) or (len(data),)
+        return batch_shape(fed_to(self.model, data, None))
 
     def count_inputs(self, data: Any) -> int:
         """The size of a batch."""
@@ -97,7 +98,7 @@ class Runner:
 
     def run(self, batch: Batch, *, with_gradients: bool = False) -> Run:
         """The model's output, or what the user's `forward` returns."""
-        options, capture = self._options, self._capture
+        options = self._options
         seen: dict[str, Any] = {}
 
         def note_output(model: nn.Module, args: Any, output: Any) -> None:
@@ -108,14 +109,13 @@ class Runner:
                 seen["returned"] = (options.forward or default_forward)(model, data)
 
         is_plain = not with_gradients and options.forward is None
-        capture.options = options if is_plain else replace(options, forward=forward)
-        capture.n_inputs = batch.start
+        recorded = options if is_plain else replace(options, forward=forward)
         device = torch.device(input_device(self.model, options.device) or "cpu")
         # A model that draws noise draws the same in each run, so that it cancels.
         seed = (options.seed + batch.start) % 2**63
         with Hooks() as hooks, seeded(seed, device):
             hooks.after(self.model, note_output)
-            recording = capture._record(batch.data, notes_layouts=False)
+            recording = record(recorded, batch.data, self._axes, batch.start)
         output, returned = seen.pop("output", None), seen.pop("returned", None)
         returned = output if returned is None else returned
         values = _logits_of(returned)
