@@ -17,7 +17,7 @@ from ..._data.samples import Sample, check_has_columns, read_sample
 from ..._state import Stored, atomic
 from ..._typing import Array
 from ._extract import extract_activations
-from ._pooling import as_poolings
+from ._pooling import each_pooling, has_tokens
 
 _HEAD = 8  # rows, of which the longest shows whether the first token is massive
 
@@ -215,23 +215,18 @@ class ActivationExtractor(Stored, TransformerMixin, BaseEstimator):
         found = extract_activations(loader=X, **self.get_params() | changes)
         n_inputs = count_rows(next(iter(X.values())) if isinstance(X, Mapping) else X)
         for name, rows in found.items():
-            if len(rows) != n_inputs and any(map(callable, self._poolings())):
+            if len(rows) != n_inputs and any(map(callable, each_pooling(self.pooling))):
                 raise ValueError(
                     f"pooling gives {len(rows)} rows of {name!r}, and a transformer "
                     f"must give one for each of {n_inputs}. Use extract_activations."
                 )
         return found
 
-    def _poolings(self) -> list[Any]:
-        is_by_layer = isinstance(self.pooling, Mapping)
-        poolings = self.pooling.values() if is_by_layer else [self.pooling]
-        return [one for each in poolings for one in as_poolings(each)]
-
     def _check_params(self) -> None:
         """Refuse what only :func:`extract_activations` can do."""
         if isinstance(self.model, Mapping):
             raise TypeError("model must be one model. For several, use make_union.")
-        if "tokens" in self._poolings():
+        if has_tokens(self.pooling):
             raise ValueError(
                 "pooling='tokens' gives a row for each token, and a transformer must "
                 "give one for each input. Use extract_activations."

@@ -31,6 +31,25 @@ def tensors_in(value: Any) -> Iterator[Any]:
         yield from tensors_in([getattr(value, one.name) for one in fields(value)])
 
 
+def plain_tensors(value: Any) -> list[Tensor]:
+    """The same, with each packed sequence as the tensor of its values."""
+    return [one if isinstance(one, Tensor) else one.data for one in tensors_in(value)]
+
+
+def real_tensors(value: Any) -> list[Tensor]:
+    """Those of `plain_tensors` that are floating-point or quantised."""
+    return [
+        one
+        for one in plain_tensors(value)
+        if one.is_floating_point() or one.is_quantized
+    ]
+
+
+def first_real(value: Any) -> Tensor | None:
+    """The first of `real_tensors`."""
+    return next(iter(real_tensors(value)), None)
+
+
 def leading_shape(value: Any) -> tuple[int, ...] | None:
     """The shape of the first tensor. Of packed ones, (sequences, longest length)."""
     first = next(tensors_in(value), None)
@@ -57,25 +76,18 @@ def find_activations(
         if EMBEDDING in output and not is_pooled:
             output = output[EMBEDDING]
         else:
-            output = [output[key] for key in sorted(output, key=_is_loss)]
+            loss_last = sorted(output, key=lambda key: key == "loss")
+            output = [output[key] for key in loss_last]
     candidates = list(tensors_in(output))
     candidates = [c for c in candidates if not any(c is g for g in given)] or candidates
-    candidates = [c for c in candidates if _is_real(c.data)] or candidates
+    candidates = [c for c in candidates if real_tensors(c)] or candidates
     return _padded(candidates[0]) if candidates else None
-
-
-def _is_real(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_quantized
 
 
 def dequantized(value: Any) -> Any:
     """The numbers that a quantised tensor stands for. Anything else is kept."""
     is_quantized = isinstance(value, Tensor) and value.is_quantized
     return value.dequantize() if is_quantized else value
-
-
-def _is_loss(key: Any) -> bool:
-    return key == "loss"
 
 
 def _padded(values: Any) -> Activations:

@@ -177,7 +177,7 @@ class Padding:
             counted[:, :1] = True  # a decoder may start from the pad id
         else:
             return None
-        return _up_to_last(counted)
+        return up_to_last(counted)
 
     def _mark_sources(self) -> None:
         self.tracer.forget()
@@ -255,7 +255,7 @@ class Padding:
         known = [] if self.mask is None else [self.mask, *self._resampled]
         shape = len(args[0]), args[0].shape[-1]
         mask = next((attended(m) for m in reversed(known) if m.shape == shape), None)
-        if mask is None or not torch.equal(mask, _up_to_last(mask)):
+        if mask is None or not torch.equal(mask, up_to_last(mask)):
             return
         padding = 0 if isinstance(layer.padding, str) else layer.padding[0]
         span = layer.dilation[0] * (layer.kernel_size[0] - 1) + 1
@@ -297,7 +297,7 @@ class Padding:
             if attended(mask).all():
                 return None, False
             # Some models drop trailing columns, such as those that hold only padding.
-            longest = int(_up_to_last(attended(mask)).sum(dim=1).max())
+            longest = int(up_to_last(attended(mask)).sum(dim=1).max())
             if longest == shape[1]:
                 return mask[:, :longest], False
             floats = [one for one in self._inputs if one.is_floating_point()]
@@ -328,7 +328,7 @@ class Padding:
         return nn.functional.pad(own, (n_virtual, 0))
 
 
-def _up_to_last(mask: Tensor) -> Tensor:
+def up_to_last(mask: Tensor) -> Tensor:
     """True up to the last True of each row."""
     return mask.flip(1).cumsum(dim=1).flip(1) > 0
 

@@ -23,6 +23,20 @@ def as_poolings(pooling: Any) -> list[Any]:
     return list(pooling) if isinstance(pooling, list | tuple) else [pooling]
 
 
+def each_pooling(pooling: Any) -> list[Any]:
+    """All that a `pooling` argument holds, for whichever models and layers."""
+    if isinstance(pooling, Mapping):
+        return [one for own in pooling.values() for one in each_pooling(own)]
+    return as_poolings(pooling)
+
+
+def has_tokens(pooling: Any) -> bool:
+    """Whether a `pooling` argument gives any layer a row for each token."""
+    return any(
+        isinstance(one, str) and one == "tokens" for one in each_pooling(pooling)
+    )
+
+
 def pooling_label(pooling: Any) -> str:
     """What follows a layer's name, if the layer has several poolings."""
     if callable(pooling):
@@ -123,11 +137,8 @@ def is_sampled(positions: Array, share: float, seed: int) -> Array:
     """Which tokens a subsample keeps. Only the seed and their positions decide."""
     draws = np.empty(len(positions))
     inputs, starts = np.unique(positions[:, 0], return_index=True)
-    for index, rows in zip(
-        inputs, np.split(np.arange(len(positions)), starts[1:]), strict=False
-    ):
-        tokens = positions[rows, 1]
-        draws[rows] = np.random.default_rng([seed, index]).random(tokens[-1] + 1)[
-            tokens
-        ]
+    rows_by_input = np.split(np.arange(len(positions)), starts[1:])
+    for index, rows in zip(inputs, rows_by_input, strict=False):
+        rng, tokens = np.random.default_rng([seed, index]), positions[rows, 1]
+        draws[rows] = rng.random(tokens[-1] + 1)[tokens]
     return draws < share

@@ -15,7 +15,7 @@ from ._hooks import Hooks, attempting
 from ._models import named_arguments, uncompiled
 from ._options import Options
 from ._outputs import leading_shape
-from ._padding import Padding, attended, is_of_decoder, token_axis
+from ._padding import Padding, attended, is_of_decoder, token_axis, up_to_last
 from ._recording import Recording, Rows
 from ._survey import Stop
 
@@ -116,7 +116,7 @@ class Replay:
             if n_masks > 1 and len(inputs) > 1 and not _is_one_sequence(inputs, kept):
                 continue
             # Tokens that are hidden between others keep their places.
-            span = (kept.cumsum(1) > 0) & (kept.flip(1).cumsum(1).flip(1) > 0)
+            span = (kept.cumsum(1) > 0) & up_to_last(kept)
             for one in inputs:
                 if (axis := token_axis(one, mask, self._axis)) is not None:
                     spans[id(one)] = axis, span

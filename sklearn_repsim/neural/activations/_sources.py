@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ._outputs import tensors_in
+from ._outputs import plain_tensors
 
 # These read only the dtype, device or shape of their other arguments.
 _UNARY = "to", "type_as", "expand_as", "view_as", "reshape_as"
@@ -39,7 +39,7 @@ class SourceTracer(TorchFunctionMode):
 
     def sources(self, value: Any) -> set[str]:
         """The sources of the tensors in a value."""
-        keys = [id(tensor) for tensor in _dense_tensors(value)]
+        keys = [id(tensor) for tensor in plain_tensors(value)]
         return {
             source
             for source, marked in self._tensors.items()
@@ -53,12 +53,12 @@ class SourceTracer(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if self._tensors:
             if name in _ALIGNING:
-                self._note_alignment([*_dense_tensors(args), result])
+                self._note_alignment([*plain_tensors(args), result])
             if name in _JOINING:
-                self._note_prefix(_dense_tensors(args), result)
+                self._note_prefix(plain_tensors(args), result)
             written = args[0] if name == "__setitem__" else result
             for source in self.sources(args[:1] if name in _UNARY else [args, kwargs]):
-                self.mark(_dense_tensors(written), source)
+                self.mark(plain_tensors(written), source)
         return result
 
     def _note_alignment(self, tensors: list[Any]) -> None:
@@ -81,7 +81,3 @@ class SourceTracer(TorchFunctionMode):
             self.prefixes.add(
                 (joined.shape[1] - parts[-1].shape[1], parts[-1].shape[1])
             )
-
-
-def _dense_tensors(value: Any) -> list[Tensor]:
-    return [one if isinstance(one, Tensor) else one.data for one in tensors_in(value)]

@@ -17,8 +17,9 @@ from torch import Tensor, nn
 
 from ..._typing import Array
 from ..activations._hooks import Hooks
+from ..activations._outputs import real_tensors
 from ._outputs import Values
-from ._running import Batch, Run, Runner, batch_axis_of, real_tensors
+from ._running import Batch, Run, Runner, batch_axis_of
 from ._swapping import Swapper
 
 

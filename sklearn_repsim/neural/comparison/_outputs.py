@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..._typing import Array
+from ..activations._outputs import dequantized
 from ._running import Batch, Run, batch_axis_of
 
 _CHUNK = 2**19  # values that are worked on at a time
@@ -34,10 +35,9 @@ class IncomparableError(Exception):
 
 def output_rows(run: Run, batch: Batch, batch_axis: int | None, name: str) -> Rows:
     """Lay an output out by position, and drop the padding."""
-    values = run.values
-    if values is None:
+    if run.values is None:
         raise IncomparableError(f"{name} returns no tensor")
-    values = values.dequantize() if values.is_quantized else values
+    values = dequantized(run.values)
     if (axis := batch_axis_of(values, batch.n_inputs, batch_axis)) is None:
         raise IncomparableError(
             f"{name} gives shape {tuple(values.shape)} for {batch.n_inputs} inputs"

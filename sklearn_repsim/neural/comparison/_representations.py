@@ -14,6 +14,7 @@ from ...representation import LayerComparison, LayerDistance, compare_layers
 from ..activations import extract_activations, iter_activations
 from ..activations._collecting import RowSample
 from ..activations._options import Key
+from ..activations._pooling import has_tokens
 from ._pairing import Pairing
 from ._running import Runner
 
@@ -66,14 +67,14 @@ def capture_layers(
     def extract(pooling: Any) -> Captured:
         settings = options | {
             "pooling": pooling,
-            "return_positions": _has_tokens(pooling),
+            "return_positions": has_tokens(pooling),
         }
         found = extract_activations(models, loader, layers, **settings)
-        activations, positions = found if _has_tokens(pooling) else (found, {})
+        activations, positions = found if has_tokens(pooling) else (found, {})
         return Captured(activations, positions, _on_first_token(activations))
 
     tokens = poolings(lambda n_axes: "tokens")
-    if options["pooling"] is not None or not _has_tokens(tokens):
+    if options["pooling"] is not None or not has_tokens(tokens):
         return extract(options["pooling"])
     if options["subsample"] is not None or options["memmap_dir"] is not None:
         return extract(tokens)
@@ -93,14 +94,6 @@ def _on_first_token(activations: Any) -> tuple[str, ...]:
     if not activations.skipped_first_token:
         return ()
     return ("The distances leave out each input's first token.",)
-
-
-def _has_tokens(pooling: Any) -> bool:
-    if isinstance(pooling, Mapping):
-        pooling = list(pooling.values())
-    if isinstance(pooling, list | tuple):
-        return any(map(_has_tokens, pooling))
-    return isinstance(pooling, str) and pooling == "tokens"
 
 
 def _sample_tokens(

@@ -18,7 +18,7 @@ from ..activations._hooks import Hooks
 from ..activations._layers import _INPUT
 from ..activations._models import input_device, named_arguments
 from ..activations._options import Options
-from ..activations._outputs import batch_shape, find_activations, tensors_in
+from ..activations._outputs import batch_shape, find_activations, first_real, tensors_in
 from ..activations._padding import Padding, attended
 
 
@@ -150,19 +150,6 @@ def _logits_of(output: Any) -> Tensor | None:
     get: Callable[..., Any] = getattr(output, "get", partial(getattr, output))
     logits = get("logits", None)
     return logits if isinstance(logits, Tensor) else None
-
-
-def real_tensors(value: Any) -> list[Tensor]:
-    """The floating-point and the quantised tensors in nested containers."""
-    tensors = (
-        one if isinstance(one, Tensor) else one.data for one in tensors_in(value)
-    )
-    return [one for one in tensors if one.is_floating_point() or one.is_quantized]
-
-
-def first_real(value: Any) -> Tensor | None:
-    """The first of `real_tensors`."""
-    return next(iter(real_tensors(value)), None)
 
 
 def batch_axis_of(values: Tensor, n_inputs: int, given: int | None) -> int | None:

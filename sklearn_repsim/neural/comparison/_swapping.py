@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from ..activations._hooks import Hooks
-from ._running import Runner, first_real, real_tensors
+from ..activations._outputs import dequantized, first_real, real_tensors
+from ._running import Runner
 
 # From a layer's name, a tensor that it gave and the partner's, to its new output.
 Blend = Callable[[str, Tensor, Tensor], Tensor]
@@ -71,7 +72,7 @@ class Swapper:
         self.is_in_partner = True
         try:
             with torch.no_grad(), torch.random.fork_rng([]):
-                args, kwargs = _map_tensors((args, kwargs), convert)
+                args, kwargs = _deep_copy((args, kwargs), convert)
                 self._outputs[name] = real_tensors(partner.other(*args, **kwargs))
         except (MemoryError, torch.cuda.OutOfMemoryError):
             raise
@@ -98,7 +99,7 @@ class Swapper:
                 replacements[id(own)] = blend(name, own, other) if blend else other
         if not replacements:
             return None
-        return _map_tensors(output, lambda tensor: replacements.get(id(tensor), tensor))
+        return _deep_copy(output, lambda tensor: replacements.get(id(tensor), tensor))
 
 
 def _mismatch(mine: list[Tensor], theirs: list[Tensor]) -> str | None:
@@ -124,8 +125,7 @@ def _as_argument(first: Tensor | None, takes: Tensor | None, tensor: Tensor) -> 
 
 def _like(tensor: Tensor, model: Tensor) -> Tensor:
     """A tensor with the dtype, the device and any quantisation of another."""
-    tensor = tensor.dequantize() if tensor.is_quantized else tensor
-    tensor = tensor.to(model.device)
+    tensor = dequantized(tensor).to(model.device)
     if model.is_quantized:
         scale, zero = model.q_scale(), model.q_zero_point()
         return torch.quantize_per_tensor(tensor.float(), scale, zero, model.dtype)
@@ -151,7 +151,7 @@ class _TensorCopies(TorchFunctionMode):
         return function(*args, **kwargs or {})
 
 
-def _map_tensors(value: Any, function: Callable[[Tensor], Tensor]) -> Any:
+def _deep_copy(value: Any, function: Callable[[Tensor], Tensor]) -> Any:
     """A copy of any object, with the function's result in the place of each tensor."""
     with _TensorCopies(function):
         return deepcopy(value)
