@@ -1,4 +1,4 @@
-"""The smallest entries in each row of a matrix."""
+"""The largest entries of a vector, and the smallest in each row of a matrix."""
 
 from math import isqrt
 
@@ -7,6 +7,12 @@ from array_api_compat import is_torch_array
 
 from .._typing import Array
 from .device import to_host
+
+
+def largest_positive(values: Array, count: int) -> Array:
+    """The positions of up to `count` values above 0, from the largest down."""
+    order = np.argsort(-values, kind="stable")[:count]
+    return order[values[order] > 0]
 
 
 def smallest_in_rows(matrix: Array, count: int) -> tuple[Array, Array]:

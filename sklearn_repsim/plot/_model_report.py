@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .._arguments import check_integer
-from ..representation import LayerComparison
+from .._compute.selection import largest_positive
+from ..representation._layers.result import LayerComparison, layers_that_moved
 from ._html_report import HtmlReport, load_template
 from ._layer_profile import LayerProfileDisplay
 from ._report_wording import figure, shortened
@@ -148,7 +149,7 @@ def _about_models(result: Any) -> dict[str, Any]:
 def _about_layers(layers: LayerComparison) -> dict[str, Any]:
     """The layer that is furthest by the first metric that sees any change."""
     known = [one for one in layers.distances if one.distance is not None]
-    if not (moved := {one: one.distance for one in known if one.distance}):
+    if not (moved := layers_that_moved(layers.distances)):
         n_known = len({one.layer for one in known})
         verdict = f"Of {len(layers.pairs)} layers, {n_known} are at distance 0."
         heading, tone = "No change", "good"
@@ -156,10 +157,7 @@ def _about_layers(layers: LayerComparison) -> dict[str, Any]:
             verdict += " No distance is defined for the others."
             heading, tone = "Compared in part", "unknown"
         return {"verdict": verdict, "heading": heading, "tone": tone, "changes": None}
-    metrics = (one.metric for one in layers.distances)
-    metric = next(name for name in metrics if any(one.metric == name for one in moved))
-    by_metric = (one for one in moved if one.metric == metric)
-    layer = max(by_metric, key=moved.__getitem__).layer
+    layer = max(moved, key=moved.__getitem__).layer
     figures = ", ".join(
         f"{one.metric} {figure(one.distance, 2)}" for one in known if one.layer == layer
     )
@@ -186,7 +184,7 @@ def _changed_inputs(
             )
         texts = list(texts)  # by position, whatever the index of a Series
     rows = []
-    for index in np.argsort(-changes, kind="stable")[: min(most, np.sum(changes > 0))]:
+    for index in largest_positive(changes, most):
         row = {"index": index, "change": changes[index]}
         if texts is not None:
             row["text"] = texts[index]

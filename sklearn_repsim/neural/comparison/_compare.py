@@ -9,11 +9,11 @@ import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from ..._arguments import check_choice, check_integer, check_number, draw_seed
+from ..._arguments import check_choice, check_integer, draw_seed
 from ..._data.groups import read_labels
 from ..._messages import collected_warnings
 from ..._typing import Array
-from ...representation._layers.arguments import read_metrics
+from ...representation._layers.arguments import check_intervals, read_metrics
 from ..activations._feeding import Slices, as_batches
 from ..activations._hooks import HOOK_LOCK
 from ..activations._models import as_module, evaluating, on_device
@@ -161,10 +161,7 @@ def compare_models(
     """
     check_choice(outputs, "outputs", ["auto", "logits", "values"])
     check_choice(method, "method", ["auto", "swap", "gradient"])
-    if confidence_level is not None:
-        allowed = "in (0, 1), or None"
-        check_number(confidence_level, "confidence_level", allowed, lambda c: 0 < c < 1)
-    check_integer(n_folds, "n_folds", "≥ 2", lambda n: n >= 2)
+    check_intervals(confidence_level, n_folds)
     if batch_size is not None:
         check_integer(batch_size, "batch_size", "≥ 1, or None", lambda size: size >= 1)
     metrics, seed = read_metrics(metrics), draw_seed(random_state)

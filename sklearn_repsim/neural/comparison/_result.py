@@ -7,6 +7,7 @@ from textwrap import fill
 import numpy as np
 
 from ..._arguments import check_integer
+from ..._compute.selection import largest_positive
 from ..._state import Stored
 from ..._typing import Array
 from ...representation import LayerComparison
@@ -136,8 +137,7 @@ class ModelComparison(Stored):
                 f"{self.notes[0]} To rank the inputs by a layer, use "
                 "layers.most_changed_inputs."
             )
-        order = np.argsort(-self.input_changes, kind="stable")[:n]
-        return order[self.input_changes[order] > 0]
+        return largest_positive(self.input_changes, n)
 
     def _paragraphs(self) -> list[str]:
         return [*_verdict.sentences(self), *_verdict.remarks(self)]

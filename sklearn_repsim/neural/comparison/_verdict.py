@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...representation._layers.result import layers_that_moved
+
 _MOST_NAMED = 3
 # The sum of the effects is taken for the whole change if it is within this factor.
 _ADDITIVE = 1.5
@@ -101,17 +103,14 @@ def _on_representations(layers: Any) -> str | None:
     known = [one for one in layers.distances if one.distance is not None]
     if not known:
         return None
-    if not (moved := [one for one in known if one.distance > 0]):
+    if not (moved := layers_that_moved(known)):
         are_all_known = {one.layer for one in known} == set(layers.pairs)
         return "The layers' representations are the same." if are_all_known else None
-    metrics = dict.fromkeys(one.metric for one in known)
-    metric = next(name for name in metrics if any(one.metric == name for one in moved))
-    distances = {one.layer: one.distance for one in moved if one.metric == metric}
-    first, furthest = next(iter(distances)), max(distances, key=distances.__getitem__)
-    text = f"The representations part at {_layer(first)}"
+    first, furthest = next(iter(moved)), max(moved, key=moved.__getitem__)
+    text = f"The representations part at {_layer(first.layer)}"
     if furthest != first:
-        text += f", and are furthest apart at {_layer(furthest)}"
-    return f"{text}, where {metric} is {_number(distances[furthest])}."
+        text += f", and are furthest apart at {_layer(furthest.layer)}"
+    return f"{text}, where {furthest.metric} is {_number(moved[furthest])}."
 
 
 def _layer(name: Any) -> str:

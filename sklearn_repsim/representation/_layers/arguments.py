@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arguments import check_choice
+from ..._arguments import check_choice, check_integer, check_number
 from ..._compute.parallel import Workers
 from ..._compute.slices import even_slices
 from ..._core.pairwise import labelled
@@ -168,6 +168,14 @@ def _groups_of_layer(groups: Any, name: Any, n_rows: int, index: Any) -> Any:
     except ValueError as error:
         cure = "" if is_by_layer else " Layers whose rows differ need a dict by layer."
         raise ValueError(f"In layer {name!r}, {error}{cure}") from error
+
+
+def check_intervals(confidence_level: Any, n_folds: Any) -> None:
+    """Refuse bad arguments for the layers' intervals."""
+    if confidence_level is not None:
+        allowed = "in (0, 1), or None"
+        check_number(confidence_level, "confidence_level", allowed, lambda c: 0 < c < 1)
+    check_integer(n_folds, "n_folds", "≥ 2", lambda n: n >= 2)
 
 
 def read_metrics(metrics: Any) -> dict[str, Any]:

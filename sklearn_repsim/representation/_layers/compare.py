@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._arguments import check_integer, check_number, draw_seed, seeded_clone
+from ..._arguments import draw_seed, seeded_clone
 from ..._compute.parallel import Workers, make_workers
 from ..._messages import collected_warnings, listed, warn
 from .._inference.arguments import read_as_given
@@ -13,7 +13,14 @@ from .._inference.chance import level_of_inputs
 from .._inference.intervals import interval_of_inputs
 from .._input import Representation, read_representation
 from .._schedule import ONE_PAIR
-from .arguments import LayerPair, match_layers, read_layers, read_metrics, read_pairs
+from .arguments import (
+    LayerPair,
+    check_intervals,
+    match_layers,
+    read_layers,
+    read_metrics,
+    read_pairs,
+)
 from .changes import Changes, measure_changes
 from .result import LayerComparison, LayerDistance, describe_left_out, first_sentence
 
@@ -97,10 +104,7 @@ def compare_layers(
     second  ...
     """
     workers, named = make_workers(n_jobs, verbose), read_metrics(metrics)
-    if confidence_level is not None:
-        allowed = "in (0, 1), or None"
-        check_number(confidence_level, "confidence_level", allowed, lambda c: 0 < c < 1)
-    check_integer(n_folds, "n_folds", "≥ 2", lambda n: n >= 2)
+    check_intervals(confidence_level, n_folds)
     settings = _Settings(confidence_level, n_folds, draw_seed(random_state) % 2**32)
     X, Y = read_layers(X, "X"), read_layers(Y, "Y")
     matched = match_layers(X, Y, pairs, workers)

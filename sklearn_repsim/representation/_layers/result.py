@@ -6,9 +6,9 @@ from html import escape
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 
 from ..._arguments import check_integer
+from ..._compute.selection import largest_positive
 from ..._messages import html_row, listed
 from ..._state import Stored
 from ..._typing import Array
@@ -163,8 +163,7 @@ class LayerComparison(Stored):
                 f"Layer {layer!r} is constant in one of the models, so its changes "
                 "cannot be ranked. Choose another layer."
             )
-        order = np.argsort(-changes, kind="stable")[:n]
-        return order[changes[order] > 0]
+        return largest_positive(changes, n)
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """The table of `distances`.
@@ -230,6 +229,15 @@ class LayerComparison(Stored):
         if any(self.left_out.values()):
             remarks.append(describe_left_out(self.left_out))
         return [[title, *metrics], *rows.values()], remarks
+
+
+def layers_that_moved(distances: Sequence[LayerDistance]) -> dict[LayerDistance, float]:
+    """The distances above 0, by the first metric that has any."""
+    for metric in dict.fromkeys(one.metric for one in distances):
+        own = [one for one in distances if one.metric == metric]
+        if moved := {one: one.distance for one in own if one.distance}:
+            return moved
+    return {}
 
 
 def layer_labels(pairs: Sequence[tuple[Hashable, Hashable]]) -> tuple[str, list[str]]:
