@@ -18,12 +18,16 @@ def axes_or_new(ax: Any, size: tuple[float, float]) -> Any:
     return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
+def cut_in_middle(text: str, longest: int) -> str:
+    """A text of at most `longest` letters that keeps both ends."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
+
+
 def as_label(value: Any, longest: int = 32) -> str:
     """A user's text on one line, cut in the middle, and never read as mathematics."""
-    text = " ".join(str(value).split())
-    if len(text) > longest:
-        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
-    return text.replace("$", r"\$")
+    return cut_in_middle(" ".join(str(value).split()), longest).replace("$", r"\$")
 
 
 def as_labels(values: Sequence[Any], longest: int = 32) -> list[str]:

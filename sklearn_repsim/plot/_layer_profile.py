@@ -16,7 +16,7 @@ from ..representation._layers.compare import compare_layers
 from ..representation._layers.result import LayerComparison, LayerDistance, layer_labels
 from ._canvas import COLOURS, GREY, MARKERS, as_label, as_labels, side_legend
 
-_MOST_TICKS, _PANELS_IN_A_ROW = 26, 3
+_MOST_TICKS, PANELS_IN_A_ROW = 26, 3
 _FARTHEST_CHANCE = 2  # times the largest value, for a linear axis to reach it
 _Pair = tuple[str, str]  # a layer's name in each model
 # These tag the artists, and all but the first label them in the legend.
@@ -183,7 +183,7 @@ def _places(pairs: dict[Hashable, Hashable]) -> dict[Hashable, _Place]:
 
 def _axes_by_metric(ax: Any, metrics: list[str], depths: list[_Pair]) -> dict[str, Any]:
     if ax is None:
-        n_columns = min(len(metrics), _PANELS_IN_A_ROW)
+        n_columns = min(len(metrics), PANELS_IN_A_ROW)
         n_rows = -(-len(metrics) // n_columns)
         width = 7.5 if n_columns == 1 else float(np.clip(0.22 * len(depths), 3.5, 5.5))
         height = 2.9 + 0.05 * max(map(len, _axis_labels(depths)[1]))
@@ -330,5 +330,5 @@ def _add_legend(panels: list[Any]) -> None:
     if _BLANK in drawn:
         entries[f" {_BLANK}"] = Line2D([], [], color=GREY, ls="", marker="x")
     if entries:
-        beside = panels[:_PANELS_IN_A_ROW][-1]
+        beside = panels[:PANELS_IN_A_ROW][-1]
         side_legend(beside, list(entries.values()), list(entries))

@@ -1,22 +1,19 @@
 """A page about two models, for a notebook or a file."""
 
 from collections.abc import Mapping
-from math import ceil, isinf
+from math import isinf
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from .._arguments import check_integer
 from .._compute.selection import largest_positive
 from ..representation._layers.result import LayerComparison, layers_that_moved
 from ._html_report import HtmlReport, load_template
-from ._layer_profile import LayerProfileDisplay
+from ._report_images import profile_image
 from ._report_wording import figure, shortened
-from ._svg import as_url, own_style
 
 _MOST_EFFECTS_IN_VIEW = 12
-_PANELS_IN_A_ROW = 3
 
 
 class ModelReport(HtmlReport):
@@ -100,8 +97,8 @@ class ModelReport(HtmlReport):
         self._body = template.render(
             title=self._title,
             layers=layers,
-            wide=_profile_image(layers, is_narrow=False),
-            narrow=_profile_image(layers, is_narrow=True),
+            wide=profile_image(layers, is_narrow=False),
+            narrow=profile_image(layers, is_narrow=True),
             inputs=_changed_inputs(
                 sections["changes"], inputs, predictions, class_names, max_inputs
             ),
@@ -210,15 +207,3 @@ def _class_name(index: int, names: Any) -> str:
 
 def _percent(share: float | None) -> str:
     return "–" if share is None else f"{figure(100 * share, 2)}%"
-
-
-def _profile_image(layers: LayerComparison, *, is_narrow: bool) -> str:
-    n_panels = len({one.metric for one in layers.distances})
-    n_columns = 1 if is_narrow else min(n_panels, _PANELS_IN_A_ROW)
-    n_rows = ceil(n_panels / n_columns)
-    with own_style():
-        size = (5, 2.6 * n_rows) if is_narrow else (11, 3.3 * n_rows)
-        picture = Figure(figsize=size, layout="constrained")
-        axes = [picture.add_subplot(n_rows, n_columns, i + 1) for i in range(n_panels)]
-        LayerProfileDisplay(layers).plot(axes)
-        return as_url(picture)

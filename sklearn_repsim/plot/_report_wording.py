@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._canvas import cut_in_middle
 from ._findings import Inspection
 from ._timeline import Timeline
 
@@ -27,9 +28,7 @@ class Verdict(NamedTuple):
 def shortened(value: Any, longest: int = 120) -> str:
     """A user's text, cut in the middle if it is long."""
     text = _DIRECTION_CONTROLS.sub("\N{REPLACEMENT CHARACTER}", str(value))
-    if len(text) > longest:
-        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
-    return text
+    return cut_in_middle(text, longest)
 
 
 def figure(value: float | None, digits: int = 3) -> str:
