@@ -1,15 +1,8 @@
-"""Seeded models and inputs."""
+"""Models and inputs."""
 
 import pytest
 import torch
 from torch import nn
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        yield
 
 
 @pytest.fixture

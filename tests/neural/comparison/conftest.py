@@ -1,4 +1,4 @@
-"""Seeded models and inputs."""
+"""Models and inputs."""
 
 from copy import deepcopy
 
@@ -6,13 +6,6 @@ import pytest
 import torch
 
 from tests.neural.comparison.models import LanguageModel
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        yield
 
 
 @pytest.fixture
