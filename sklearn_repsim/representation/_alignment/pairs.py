@@ -13,6 +13,7 @@ from ..._data.row_index import row_labels
 from ..._state import Stored
 from ..._typing import Array
 from .._input import constant_error, read_matrix
+from .._moments.covariance import RESOLVED
 from .._moments.moments import Moments
 from .._target import check_target_rows
 
@@ -20,8 +21,6 @@ from .._target import check_target_rows
 KEPT_ROWS = 4096
 _BLOCK_ENTRIES = 2**20
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-# A covariance holds a singular value only down to this fraction of its largest.
-_RESOLVED = 2e-7
 
 
 class Batch(NamedTuple):
@@ -187,12 +186,12 @@ class CenteredPairs:
         if self._moments is None:
             scaled = self.source_rows * scales
             left, values, right = np.linalg.svd(scaled, full_matrices=False)
-            kept = values > _RESOLVED * values[0]
+            kept = values > RESOLVED * values[0]
             projected = left[:, kept].T @ self.target_rows
             return SourceAxes(values[kept], right[kept].T, projected)
         scatter = self._moments.scatter[self._x, self._x] * np.outer(scales, scales)
         squares, right = np.linalg.eigh(scatter)
-        kept = squares > _RESOLVED**2 * squares[-1]
+        kept = squares > RESOLVED**2 * squares[-1]
         values, right = np.sqrt(squares[kept]), right[:, kept]
         cross = scales[:, np.newaxis] * self.cross_products()
         return SourceAxes(values, right, (right / values).T @ cross)

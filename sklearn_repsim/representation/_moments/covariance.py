@@ -18,7 +18,7 @@ from .._spectrum import PrincipalAxes, rounding_noise, sum_error
 from .moments import Moments
 
 # A covariance holds a singular value only down to this fraction of its largest.
-_RESOLVED = 2e-7
+RESOLVED = 2e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Covariance:
     def axes(self) -> PrincipalAxes:
         """The principal axes."""
         eigenvalues, vectors = np.linalg.eigh(self.matrix)
-        count = np.count_nonzero(eigenvalues > _RESOLVED**2 * eigenvalues[-1])
+        count = np.count_nonzero(eigenvalues > RESOLVED**2 * eigenvalues[-1])
         shape = self.n_rows, self.width
         return PrincipalAxes(
             self.name,
