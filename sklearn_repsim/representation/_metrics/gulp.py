@@ -403,8 +403,8 @@ class GULPDistance(BaseGULP):
     the Frobenius norm (Proposition 1 of [1]_). For any target of mean square at most
     1, the root mean square gap between the two probes' predictions is no larger.
 
-    It is a metric, and ignores rotation, translation and overall scale. `transform`
-    gives the ridge-whitened features X (Σ + λI)^(-1/2).
+    It is a metric, at most √(rank X + rank Y), and ignores rotation, translation and
+    overall scale. `transform` gives the ridge-whitened features X (Σ + λI)^(-1/2).
 
     Parameters
     ----------

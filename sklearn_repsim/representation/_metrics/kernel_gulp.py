@@ -20,7 +20,8 @@ class KernelGULPDistance(HatDistance):
     It bounds how far kernel ridge probes can disagree (appendix A.4 of [1]_). The
     kernel matrix is centred and scaled as the features are in
     :class:`GULPDistance`, which this equals for a linear kernel. With the RBF kernel
-    a representation takes n² memory and n³ time.
+    a representation takes n² memory and n³ time. On n rows the distance is at most
+    √(n − 1).
 
     Parameters
     ----------
