@@ -205,7 +205,7 @@ IDENTIFIERS = {
 }
 
 
-@pytest.mark.parametrize("name", ["DriftDetector", "GuardedEstimator"])
+@pytest.mark.parametrize("name", WATCHERS)
 @pytest.mark.parametrize("spread", [0, 0.3])
 @pytest.mark.parametrize("identifiers", IDENTIFIERS.values(), ids=IDENTIFIERS)
 def test_an_identifier_may_move_on_but_not_break(identifiers, spread, name, rng):
@@ -213,11 +213,44 @@ def test_an_identifier_may_move_on_but_not_break(identifiers, spread, name, rng)
     watcher, batch = Watcher(name, rows[:900]), rows[1050:]
     assert watcher.detector.calibration_ == ("time order" if spread else None)
     assert watcher.blame(batch) == watcher.blame(rows[300:450]) == []
-    assert watcher.detector.test(batch).clocks == ("id",)
-    assert watcher.blame(batch.assign(u=batch["u"] + 4)) == ["u"]
+    assert watcher.blame(batch.assign(u=batch["u"] + 4))[0] == "u"
     ids, is_hit = batch["id"], batch.index % 2 > 0
     for broken in None, "n/a", ids.iloc[0], ids.str.swapcase(), ids.str[-3:]:
         assert watcher.blame(batch.assign(id=ids.mask(is_hit, broken)))[:1] == ["id"]
+
+
+@DETECTORS
+def test_a_rare_placeholder_does_not_excuse_a_flood_of_them(name, rng):
+    rows = pd.DataFrame(
+        {"id": [f"INV-{k}" for k in range(4300)], "u": rng.random(4300)}
+    )
+    rows.loc[::100, "id"] = "n/a"
+    watcher, batch = Watcher(name, rows[:4000]), rows[4000:]
+    assert list(watcher.schema.clocks) == [0]
+    assert watcher.blame(batch) == []
+    flooded = batch.assign(id=batch["id"].mask(batch.index % 4 == 0, "n/a"))
+    assert watcher.blame(flooded)[:1] == ["id"]
+
+
+def test_a_stream_finds_a_stuck_identifier_at_one_row_however_it_is_cut():
+    ids = [f"A{2000 if k > 2000 and k % 5 == 0 else k}" for k in range(2300)]
+    rows, found = pd.DataFrame({"id": ids}), []
+    for size in 1, 7, 400:
+        detector = make("SequentialDriftDetector").fit(rows[:1900])
+        for start in range(1900, 2300, size):
+            detector.update(rows[start : start + size])
+        found.append([alarm.row for alarm in detector.alarms_])
+    assert found[0] == found[1] == found[2]
+    assert 150 <= found[0][0] < 200  # from the eleventh row with that value
+
+
+@pytest.mark.parametrize("container", LAZY)
+def test_an_engine_lets_identifiers_move_on(container):
+    rows = pd.DataFrame({"id": [f"INV-{k // 2 + 9600}" for k in range(1000)]})
+    detector = HistogramDriftDetector().fit(LAZY[container](rows[:700]))
+    assert detector.to_json() == HistogramDriftDetector().fit(rows[:700]).to_json()
+    result = detector.from_json(detector.to_json()).test(LAZY[container](rows[700:]))
+    assert (result.clocks, result.drift) == (("id",), False)
 
 
 def test_no_result_quotes_an_identifier_that_moves_on(rng):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.decomposition import PCA
 
 import sklearn_repsim as rs
@@ -59,6 +60,18 @@ def sequential_of_text():
         1000, on_drift="ignore", categorical_columns=["rate"], random_state=0
     )
     fitted.fit(tickets(0, 400)).update(tickets(2, 50))
+    return fitted
+
+
+def invoices(first, stop):
+    """With one number stuck from the 400th on."""
+    return pd.DataFrame({"id": [f"INV-{min(k, 400)}" for k in range(first, stop)]})
+
+
+def sequential_of_identifiers():
+    """Five rows after the number has stuck."""
+    fitted = rs.SequentialDriftDetector(1000, on_drift="ignore", random_state=0)
+    fitted.fit(invoices(0, 300)).update(invoices(300, 405))
     return fitted
 
 
@@ -119,6 +132,7 @@ CASES = {
     "DriftMonitor-daily-text": daily_monitor,
     "SequentialDriftDetector": sequential,
     "SequentialDriftDetector-text": sequential_of_text,
+    "SequentialDriftDetector-identifiers": sequential_of_identifiers,
     "DriftAlarm": lambda: sequential().alarms_[0],
     "HistogramDriftDetector-table": histogram,
     "HistogramDriftDetector-text": histogram_of_text,
@@ -160,6 +174,8 @@ def answers(name, one):
     if kind == "DriftDetector":
         rows = one.decision_function(batch[:3]) if hasattr(one, "predict") else []
         return [one.distance(batch), one.test(batch).drift, *rows]
+    if "identifiers" in name:
+        return [alarm.row for alarm in one.update(invoices(405, 450))]
     if kind == "SequentialDriftDetector":
         for rows in (tickets(3, 300), batch) if "text" in name else (X, Z, X, Z, -Y):
             one.update(rows)

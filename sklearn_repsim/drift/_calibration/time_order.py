@@ -13,7 +13,6 @@ from ..._data.row_index import has_rising_times
 from ..._data.samples import Sample
 from ..._data.tables import Table
 from ..._typing import Array
-from .._input.identifiers import find_identifiers
 from .._input.reference import Reference
 from .._input.rows import sample_of, sampling_step
 from .clusters import is_sorted_by_cluster
@@ -68,8 +67,7 @@ def is_in_time_order(
         return bool(time_order)
     if sample is None or not has_enough or _is_sorted_target(y):
         return False
-    moving = {*clocks, *find_identifiers(sample)}
-    columns = [j for j in range(sample.width) if j not in moving]
+    columns = [j for j in range(sample.width) if j not in clocks]
     columns = columns[:: -(-len(columns) // _MOST_COLUMNS) or 1]
     blocks = stretches(len(sample)).codes
     found = [

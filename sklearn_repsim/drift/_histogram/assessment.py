@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.columns import TEXT
 from ..._typing import Array
 from .._assessment import LEAST_ROWS, BatchTest
 from .._calibration.calibration import Calibration
@@ -35,7 +36,12 @@ from ._engines import lazy_rows
 from ._engines.in_memory import table_source
 from ._engines.queries import Source
 from .column_tests import column_finding
-from .comparison import calibrate, compare_counts, population_stability_index
+from .comparison import (
+    calibrate,
+    compare_counts,
+    population_stability_index,
+    stopped_identifier,
+)
 from .histograms import Histograms
 from .pvalues import holm
 from .sources import check_lazy_batch, count_blank, tested_positions
@@ -197,10 +203,13 @@ class HistogramTest(BatchTest):
         """All columns, and the names of the clocks that the batch continues."""
         pairs = zip(self.histograms.columns, summary._columns, strict=True)
         columns = [compare_counts(one, one.counts, new) for one, new in pairs]
-        clocks = [j for j in self.schema.clocks if tells_the_time(columns[j])]
-        for j in clocks:
-            columns[j] = stopped(columns[j], self.schema.clocks[j])
-        return TableComparison(columns), tuple(columns[j].name for j in clocks)
+        clocks = []
+        for j, longest_run in self.schema.clocks.items():
+            if (is_text := columns[j].kind == TEXT) or tells_the_time(columns[j]):
+                stop = stopped_identifier if is_text else stopped
+                columns[j] = stop(columns[j], longest_run)
+                clocks.append(columns[j].name)
+        return TableComparison(columns), tuple(clocks)
 
     def _with_verdict(
         self, result: DriftResult, comparison: TableComparison, show_values: ShowValues

@@ -1,6 +1,6 @@
 """The counts of a batch or a period beside those of the reference."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +17,14 @@ from .._comparison.column import (
     TokenCounts,
 )
 from .._comparison.table import TableComparison
+from .._input.identifiers import MOST_GROWTH, STAND_IN
 from .category_bins import LENGTH_EDGES, CategoryBins
 from .counts import ColumnCounts
 from .histograms import ColumnHistogram, Histograms
 
 _PSI_BINS, _PSI_SMOOTHING = 10, 0.5
 _LEAST_UNNAMED_SHARE = 0.5  # of texts, for their lengths to say more than their names
+_STUCK_RATIO = 3  # times the share of an identifier's bucket in the reference
 
 
 def compare_counts(
@@ -71,21 +73,49 @@ def _compare_content(bins: CategoryBins, *sides: ColumnCounts) -> TextComparison
     )
 
 
+def stopped_identifier(column: ColumnComparison, longest_run: int) -> ColumnComparison:
+    """With three categories: running, malformed and stuck."""
+    (before, after), known = column.counts[:, :-1], column.counts[:, :-1].sum(axis=1)
+    usual = np.maximum(before, np.median(before[before > 0])) / known[0]
+    is_stuck = after > longest_run + _STUCK_RATIO * usual * known[1]
+    stuck, malformed = column.counts[:, :-1] @ is_stuck, np.zeros(2, np.int64)
+    if (text := column.text) is not None:
+        lengths, (lows, highs) = text.lengths.counts[:, :-1], text.lengths.spans
+        seen = np.flatnonzero(lengths[0])
+        is_odd = lows[0] > highs[0, seen[-1]] + MOST_GROWTH
+        is_odd[: seen[0]] = True
+        of_others = text.characters.counts[:, -1:].sum(axis=1)
+        malformed = np.maximum(lengths @ is_odd, of_others)
+    stuck = np.maximum(stuck - malformed, 0)  # a placeholder is both
+    counts = np.c_[known - malformed - stuck, malformed, stuck, column.counts[:, -1]]
+    names = dict(enumerate([STAND_IN, "a malformed identifier", "a stuck identifier"]))
+    return ColumnComparison(
+        column.name, TEXT, counts, levels=np.arange(3), names=names, merged=counts
+    )
+
+
 def calibrate(
-    histograms: Histograms, usable: Array, clocks: Collection[int]
+    histograms: Histograms, usable: Array, clocks: dict[int, int]
 ) -> Calibration:
     """By holding each usable period against the others. It is not stored."""
     columns = histograms.columns
-    shuffled = (_shuffled(one) if j in clocks else one for j, one in enumerate(columns))
+    identifiers = {j: run for j, run in clocks.items() if columns[j].kind == TEXT}
+    shuffled = (
+        _shuffled(one) if j in clocks.keys() - identifiers.keys() else one
+        for j, one in enumerate(columns)
+    )
     histograms = replace(histograms, columns=tuple(shuffled))
     ranges, levels = {}, {}
     for j, column in enumerate(histograms.columns):
-        if isinstance(column.bins, CategoryBins):
+        if j in identifiers:
+            levels[j] = np.arange(1)
+        elif isinstance(column.bins, CategoryBins):
             counts = column.bins.merging_late_names(column.counts.bins[usable])
             levels[j] = np.flatnonzero(is_usual_level(counts)[:-1])
         elif column.bins is not None:
             ranges[j] = column.usual_range
-    return Calibration.of(UsualValues(ranges, levels), _periods(histograms, usable))
+    periods = _periods(histograms, usable, identifiers)
+    return Calibration.of(UsualValues(ranges, levels), periods)
 
 
 def _shuffled(clock: ColumnHistogram) -> ColumnHistogram:
@@ -99,14 +129,16 @@ def _shuffled(clock: ColumnHistogram) -> ColumnHistogram:
     return replace(clock, counts=replace(clock.counts, bins=bins, extremes=extremes))
 
 
-def _periods(histograms: Histograms, usable: Array) -> Iterator[TableComparison]:
+def _periods(
+    histograms: Histograms, usable: Array, identifiers: dict[int, int]
+) -> Iterator[TableComparison]:
     for i in usable:
-        yield TableComparison(
-            [
-                compare_counts(one, *one.counts.split_off(i))
-                for one in histograms.columns
-            ]
-        )
+        columns = [
+            compare_counts(x, *x.counts.split_off(i)) for x in histograms.columns
+        ]
+        for j, longest_run in identifiers.items():
+            columns[j] = stopped_identifier(columns[j], longest_run)
+        yield TableComparison(columns)
 
 
 def population_stability_index(column: ColumnComparison) -> float:

@@ -320,7 +320,7 @@ class HistogramDriftDetector(BaseDriftDetector):
         periods = () if is_ordered or groups is not None else None
         length = stretch_length(chunk.n_rows) if is_ordered else None
         empty = Histograms(columns, key, self.min_frequency, periods, length)
-        histograms = empty.learn(chunk.source(empty.next_stretches), schema.categorical)
+        histograms = empty.learn(chunk.source(empty.next_stretches), schema)
         return HistogramTest(
             replace(schema, kinds=histograms.kinds),
             histograms,
@@ -339,9 +339,7 @@ class HistogramDriftDetector(BaseDriftDetector):
             )
         chunk = later_chunk(test.schema, X, groups)
         earlier = test.histograms.with_room_for(chunk.n_rows)
-        histograms = earlier.learn(
-            chunk.source(earlier.next_stretches), test.schema.categorical
-        )
+        histograms = earlier.learn(chunk.source(earlier.next_stretches), test.schema)
         schema = replace(test.schema, kinds=histograms.kinds)
         return replace(test, schema=schema, histograms=histograms)
 

@@ -16,6 +16,7 @@ from .._calibration.periods import STRETCHES
 from .._calibration.scores import usual_range
 from .._comparison.extremes import extreme_limits
 from .._input.free_text import single_share
+from .._input.schema import Schema
 from ._engines.queries import (
     ColumnQueries,
     Source,
@@ -70,7 +71,7 @@ class ColumnHistogram(StoredFields):
         j: int,
         sizes: Array,
         unnamed: CategoryBins,
-        is_declared: bool,
+        schema: Schema,
     ) -> Self:
         """With more rows. A new categorical column starts from the `unnamed` bins."""
         column = source.columns[j]
@@ -79,9 +80,12 @@ class ColumnHistogram(StoredFields):
             return replace(self, counts=counts + _no_values(sizes, bins))
         if bins is None:
             bins = NumberBins(np.empty(0))
+            is_declared = schema.categorical is not None and schema.categorical[j]
             if is_declared or column.is_categorical:
                 bins = replace(unnamed, is_text=kind == TEXT)
-                if kind == TEXT and single_share(source.sample(), j):
+                if kind == TEXT and (
+                    j in schema.clocks or single_share(source.sample(), j)
+                ):
                     bins = bins.for_free_text(source.sample().column(j))
             counts = _no_values(counts.bins[:, -1], bins)
         if isinstance(bins, NumberBins):
@@ -186,8 +190,8 @@ class Histograms(StoredFields):
         """A batch in these bins."""
         return tuple(column.count(source, j) for j, column in enumerate(self.columns))
 
-    def learn(self, source: Source, is_declared: Array | None) -> Self:
-        """With more rows, of which a mask may declare some columns categorical."""
+    def learn(self, source: Source, schema: Schema) -> Self:
+        """With more rows."""
         periods, positions = _joined_periods(self.periods, source.periods)
         n_periods = len(periods or [0])
         check_period_limit(n_periods)
@@ -198,9 +202,8 @@ class Histograms(StoredFields):
         earlier = np.argsort(order)[: len(self.sizes)]
         columns = []
         for j, column in enumerate(self.columns):
-            declared = is_declared is not None and bool(is_declared[j])
             column = column.in_periods(earlier, n_periods)
-            column = column.learn(source, j, sizes, unnamed, declared)
+            column = column.learn(source, j, sizes, unnamed, schema)
             columns.append(column.in_periods(order, n_periods).with_limits())
         return replace(self, columns=tuple(columns), periods=periods)
 

@@ -1,4 +1,4 @@
-"""A fitted detector's state as JSON, which doc/production.md describes."""
+"""A fitted detector's state as JSON, which doc/drift_methods.md describes."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ _FEWEST_ROWS = 10
 _LEAST_FOR_TIMES, _LEAST_FOR_COUNTS = 0.95, 0.99
 _MOST_ROWS_PER_COUNT = 10  # in the mean, as the lines of an order share its number
 _WIDEST_GAP = 2
-_RUN_MARGIN = 10  # times the reference's longest, beyond which a value is stuck
+RUN_MARGIN = 10  # times the reference's longest, beyond which a value is stuck
 
 
 def find_clocks(sample: Table, step: int) -> dict[int, int]:
@@ -27,13 +27,9 @@ def find_clocks(sample: Table, step: int) -> dict[int, int]:
     for j in sample.numeric:
         values = sample.values[np.isfinite(sample.values[:, j]), j].astype(np.float64)
         if len(values) >= _FEWEST_ROWS and _is_clock(values, sample.kinds[j]):
-            clocks[j] = longest_run(values, step)
+            longest_run = np.unique(values, return_counts=True)[1].max()
+            clocks[j] = int(RUN_MARGIN * longest_run * step)
     return clocks
-
-
-def longest_run(values: Array, step: int) -> int:
-    """The most rows that may share a value, given that of every `step`-th row."""
-    return int(_RUN_MARGIN * np.unique(values, return_counts=True)[1].max() * step)
 
 
 def is_varied(values: Array) -> bool:

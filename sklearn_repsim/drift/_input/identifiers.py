@@ -1,37 +1,41 @@
 """Identifiers as text that move on with the rows, as invoice numbers and UUIDv7 do."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from string import digits
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ..._data.columns import TEXT
 from ..._data.tables import Table
+from ..._state import Stored
 from ..._typing import Array
-from .clocks import is_varied, longest_run, runs_with_rows
+from .clocks import RUN_MARGIN, is_varied, runs_with_rows
 from .rows import sample_of, sampling_step
 
 STAND_IN = "an identifier"  # for all that only move on
 _FIRST_ROWS = 10_000
-_MOST_GROWTH = 2  # in characters, as when a counter passes 9,999
+MOST_GROWTH = 2  # in characters, as when a counter passes 9,999
 
 
-class Identifier(NamedTuple):
+@dataclass(frozen=True)
+class Identifier(Stored):
     """A text clock: how its values look, and the order in which they come."""
 
     is_sorted: bool  # or else random and of one length, with the rows of each together
     longest_run: int
-    alphabet: frozenset[str]
-    lengths: range
+    alphabet: str
+    shortest: int
+    longest: int
 
     @classmethod
-    def of(cls, table: Table, j: int) -> Self | None:
-        """None unless the column is one."""
+    def of(cls, table: Table, j: int, step: int = 1) -> Self | None:
+        """From every `step`-th row of a reference. None unless the column is one."""
         if table.kinds[j] != TEXT or j not in table.levels:
             return None
-        codes, step = _known_codes(sample_of(table), j), sampling_step(len(table))
-        texts = table.levels[j][np.unique(codes)].tolist()
+        codes = _known_codes(sample_of(table), j)
+        used, counts = np.unique(codes, return_counts=True)
+        texts = table.levels[j][used].tolist()
         if not is_varied(codes) or 2 * sum(map(_may_be_one, texts)) < len(texts):
             return None
         shortest, longest = min(map(len, texts)), max(map(len, texts))
@@ -39,9 +43,17 @@ class Identifier(NamedTuple):
         first_codes = _known_codes(table.take(slice(_FIRST_ROWS)), j)
         if not (is_sorted or (shortest == longest and _is_grouped(first_codes))):
             return None
-        lengths = range(shortest, longest + _MOST_GROWTH + 1)
-        alphabet = frozenset(digits).union(*texts)
-        return cls(is_sorted, longest_run(codes, step), alphabet, lengths)
+        # Not the longest, which may be that of a placeholder such as "n/a".
+        usual_run = np.quantile(counts, 0.98, method="lower")
+        longest_run = int(RUN_MARGIN * usual_run * step * sampling_step(len(table)))
+        alphabet = "".join(sorted(set(digits).union(*texts)))
+        return cls(is_sorted, longest_run, alphabet, shortest, longest + MOST_GROWTH)
+
+    def fits(self, text: str) -> bool:
+        """Whether a value is well formed."""
+        return self.shortest <= len(text) <= self.longest and not text.strip(
+            self.alphabet
+        )
 
     def times(self, pooled: Table, j: int, n_reference: int) -> Array:
         """A whole number for each level, or -1 for a new one of another form."""
@@ -52,16 +64,13 @@ class Identifier(NamedTuple):
             times[used] = firsts
         is_new = np.ones(len(levels), dtype=bool)
         is_new[_known_codes(pooled.take(slice(n_reference)), j)] = False
-        is_new[is_new] = [
-            len(text) not in self.lengths or not self.alphabet.issuperset(text)
-            for text in levels[is_new].tolist()
-        ]
+        is_new[is_new] = [not self.fits(text) for text in levels[is_new].tolist()]
         return np.where(is_new, -1, times)
 
 
-def find_identifiers(table: Table) -> dict[int, Identifier]:
+def find_identifiers(table: Table, step: int = 1) -> dict[int, Identifier]:
     """By their columns."""
-    return {j: one for j in table.levels if (one := Identifier.of(table, j))}
+    return {j: one for j in table.levels if (one := Identifier.of(table, j, step))}
 
 
 def with_stand_in(table: Table, j: int, code: int) -> Table:

@@ -21,6 +21,7 @@ from .file_faults import (
     find_blank_rows,
     leaves_out_blank_rows,
 )
+from .identifiers import find_identifiers
 from .preprocessing import SparseColumnBuckets, preprocess, with_dtypes
 from .rows import Rows, read_rows, sample_of, sampling_step
 from .unseen_words import UnseenWords
@@ -51,7 +52,7 @@ class Schema(StoredFields):
     kinds: tuple[str, ...] = ()  # none if only the user's own estimator can read them
     categorical: Array | None = None  # a mask of those that were declared so
     date_forms: dict[int, tuple[str, ...]] = field(default_factory=dict)
-    clocks: dict[int, int] = field(default_factory=dict)  # as `find_clocks` gives them
+    clocks: dict[int, int] = field(default_factory=dict)  # with their longest runs
 
     @classmethod
     def of(
@@ -93,14 +94,14 @@ class Schema(StoredFields):
         is_empty = np.isnan(np.fmax.reduce(table.values))
         kinds = (NOTHING if is_empty[j] else one for j, one in enumerate(table.kinds))
         clocks = find_clocks(sample_of(table), step * sampling_step(len(table)))
+        clocks |= {j: x.longest_run for j, x in find_identifiers(table, step).items()}
         return replace(
             self,
             names=table.columns,
             kinds=tuple(kinds),
             date_forms=date_forms(table),
-            clocks={}
-            if self.gives_sample
-            else clocks,  # a sample has them as they came
+            # A sample has them as they came.
+            clocks={} if self.gives_sample else dict(sorted(clocks.items())),
         )
 
     @property

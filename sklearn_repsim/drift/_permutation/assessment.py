@@ -106,15 +106,13 @@ class PermutationTest(BatchTest):
         if (table := self.reference.table) is None:
             return self.reference
         rng = np.random.default_rng(self.seed)
-        clocks = [*self.schema.clocks, *self._identifiers]
-        return replace(self.reference, table=with_shuffled_clocks(table, clocks, rng))
+        shuffled = with_shuffled_clocks(table, self.schema.clocks, rng)
+        return replace(self.reference, table=shuffled)
 
     @cached_property
     def _identifiers(self) -> dict[int, Identifier]:
         table = self.reference.table
-        return (
-            {} if table is None or self.schema.gives_sample else find_identifiers(table)
-        )
+        return find_identifiers(table) if table and self.schema.clocks else {}
 
     def read(self, X: Any, *, is_stream: bool = False) -> Rows:
         rows = self.schema.read(X)

@@ -112,18 +112,16 @@ class Samples:
     def _stopped_clocks(self) -> dict[int, tuple[Array, Array]]:
         """For each, the times of all rows, and those that only tell the time."""
         stopped = {}
-        for j in (
-            sorted({*self.clock_runs, *self.identifiers}) if self.batch.table else ()
-        ):
-            times, clock, longest_run = self._clock(j)
+        for j in self.clock_runs if self.batch.table else ():
+            times, clock = self._clock(j)
             if tells_the_time(clock):
-                stopped[j] = times, clock.spans[0][0, running_bins(clock, longest_run)]
+                is_running = running_bins(clock, self.clock_runs[j])
+                stopped[j] = times, clock.spans[0][0, is_running]
         return stopped
 
-    def _clock(self, j: int) -> tuple[Array, ColumnComparison, int]:
+    def _clock(self, j: int) -> tuple[Array, ColumnComparison]:
         table, n = self._as_given.rows, len(self.reference)
         if (identifier := self.identifiers.get(j)) is None:
-            return table.values[:, j], self._columns_as_given[j], self.clock_runs[j]
+            return table.values[:, j], self._columns_as_given[j]
         times = table.column(j).looked_up(identifier.times(table, j, n))
-        clock = compare_numbers(j, NUMBERS, times[:n], times[n:])
-        return times, clock, identifier.longest_run
+        return times, compare_numbers(j, NUMBERS, times[:n], times[n:])

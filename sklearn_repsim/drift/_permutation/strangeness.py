@@ -27,7 +27,7 @@ def some_rows(table: Table, rng: np.random.Generator) -> Table:
 def without_later_times(rows: Table, anchors: Table, clocks: Iterable[int]) -> Table:
     """With the anchors' median for a clock that has moved on, which is not strange."""
     values = rows.values.copy()
-    for j in clocks:
+    for j in set(clocks) - anchors.levels.keys():
         known, times = anchors.values[:, j], values[:, j]
         times[(times > np.nanmax(known)) & np.isfinite(times)] = np.nanmedian(known)
     return replace(rows, values=values)

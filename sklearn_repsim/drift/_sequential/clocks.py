@@ -1,17 +1,23 @@
-"""A timestamp or a counter in a stream, whose moving on is no evidence of drift."""
+"""Timestamps, counters and identifiers in a stream, whose moving on is no drift."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..._data.columns import Column
 from ..._data.tables import Table
 from ..._state import Stored
 from ..._typing import Array
 from .._input.clocks import horizon, may_be_quantity
+from .._input.identifiers import STAND_IN, Identifier
+from .bins import keyed_hash
 
 _N_QUANTILES, _FEW_VALUES = 500, 100
 _STEP_MARGIN = 4
+_ROWS_REMEMBERED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +49,13 @@ class StreamClock(Stored):
         needs_pace = may_be_quantity(table.kinds[column], first, last, len(known))
         return cls(column, last, limit, step, longest_run, needs_pace, quantiles)
 
-    def advanced(self, values: Array, first_row: int) -> tuple[Self, Array]:
+    def advanced(self, column: Column, first_row: int) -> tuple[Self, Column]:
         """The clock after some rows, and their values with the times replaced.
 
         Those are past the reference's end, or next to the row before. The stand-ins go
         evenly through the reference's values. Stuck and impossible values stay.
         """
+        values = column.decoded().astype(np.float64)
         rows = np.arange(len(values))
         previous = np.append(self.value, values[:-1])
         is_first = values != previous
@@ -69,4 +76,49 @@ class StreamClock(Stored):
             run=int(runs[-1]),
             kept_pace=bool(is_next[-1]),
         )
-        return later, np.where(is_time, stand_ins, values)
+        return later, Column(np.where(is_time, stand_ins, values), column.kind)
+
+
+@dataclass(frozen=True, eq=False)
+class StreamIdentifier(Stored):
+    """A clock of text, and how often the stream has lately had each of its values."""
+
+    column: int
+    identifier: Identifier
+    key: int
+    counts: dict[int, int] = field(default_factory=dict)  # by their `keyed_hash`
+
+    def advanced(self, column: Column, first_row: int) -> tuple[Self, Column]:
+        """The same for identifiers. Stuck and malformed ones stay."""
+        if column.levels is None:
+            return self, column
+        values, counts = column.values.astype(np.float64), Counter(self.counts)
+        for i, code in enumerate(values.tolist()):
+            if (first_row + i) % _ROWS_REMEMBERED == 0:
+                counts.clear()
+            if not np.isnan(code) and self.identifier.fits(
+                text := column.levels[int(code)]
+            ):
+                counts[hashed := keyed_hash(text, self.key)] += 1
+                if counts[hashed] <= self.identifier.longest_run:
+                    values[i] = len(column.levels)
+        levels = np.append(column.levels.astype(object), STAND_IN)
+        return replace(self, counts=dict(counts)), Column(values, column.kind, levels)
+
+
+Clock = StreamClock | StreamIdentifier
+
+
+def with_clocks_stopped(
+    clocks: Sequence[Clock], table: Table, first_row: int
+) -> tuple[tuple[Clock, ...], Table]:
+    """The clocks after some rows of a stream, and those rows with stand-ins."""
+    values, levels, later = table.values.astype(np.float64), dict(table.levels), []
+    for clock in clocks:
+        advanced, column = clock.advanced(table.column(j := clock.column), first_row)
+        later.append(advanced)
+        values[:, j] = column.values
+        levels.pop(j, None)
+        if column.levels is not None:
+            levels[j] = column.levels
+    return tuple(later), replace(table, values=values, levels=levels)

@@ -18,13 +18,14 @@ from .._calibration.calibration import warn_of_bad_periods
 from .._calibration.time_order import BY_GROUPS, find_periods
 from .._input.clocks import with_shuffled_clocks
 from .._input.file_faults import find_blank_rows
+from .._input.identifiers import find_identifiers
 from .._input.preprocessing import check_preprocessor
 from .._input.reference import read_reference
 from .._input.rows import Rows, check_has_rows, read_rows
 from .._privacy import ShowValues, check_show_values, scrubbing_errors
 from .._reaction import check_reaction, react
 from .alarm import DriftAlarm
-from .clocks import StreamClock
+from .clocks import StreamClock, StreamIdentifier, with_clocks_stopped
 from .migration import model_from_record
 from .model import CusumModel
 from .reference import some_rows, sound_periods
@@ -288,8 +289,14 @@ class SequentialDriftDetector(Stored, BaseEstimator):
         kept = filled[some_rows(len(filled), codes, rng)]
         table = reference.table.take(kept).compacted()
         table = replace(table, values=table.values.astype(np.float64, copy=False))
-        clocks = tuple(StreamClock.of(table, *one) for one in schema.clocks.items())
-        table = with_shuffled_clocks(table, schema.clocks, rng)
+        runs = {j: run for j, run in schema.clocks.items() if j not in table.levels}
+        clocks = [StreamClock.of(table, *one) for one in runs.items()]
+        identifiers = [
+            StreamIdentifier(j, identifier, draw_seed(rng))
+            for j, identifier in find_identifiers(reference.table).items()
+        ]
+        _, table = with_clocks_stopped(identifiers, table, 0)
+        table = with_shuffled_clocks(table, runs, rng)
         reference, members = Rows(table, None), None
         if periods is not None:
             reference, members, self.period_distances_, self.bad_periods_ = (
@@ -313,7 +320,7 @@ class SequentialDriftDetector(Stored, BaseEstimator):
         model = CusumModel.of(
             schema, reference, members, blank_counts, self.run_length, rng
         )
-        return replace(model, clocks=clocks)
+        return replace(model, clocks=(*clocks, *identifiers))
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:

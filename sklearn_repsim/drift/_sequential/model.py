@@ -21,7 +21,7 @@ from .charts import (
     blank_row_charts,
     make_charts,
 )
-from .clocks import StreamClock
+from .clocks import Clock
 from .features import choose_features
 from .thresholds import replayed_thresholds, simulated_thresholds
 from .tilting import PeriodCounts
@@ -46,7 +46,7 @@ class CusumModel(StoredFields):
     charts: Charts
     thresholds: Array
     recovery_threshold: float
-    clocks: tuple[StreamClock, ...] = ()  # at the start of a stream
+    clocks: tuple[Clock, ...] = ()  # at the start of a stream
 
     @classmethod
     def of(

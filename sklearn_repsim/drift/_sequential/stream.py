@@ -11,6 +11,7 @@ from ..._state import Stored
 from ..._typing import Array
 from .._input.rows import Rows
 from .alarm import DriftAlarm
+from .clocks import with_clocks_stopped
 from .model import CusumModel
 
 MOST_ALARMS_KEPT = 100
@@ -71,18 +72,10 @@ class Stream(Stored):
         return later, later._take(self.model.bins(later._with_clocks_stopped(rows)))
 
     def _with_clocks_stopped(self, rows: Rows) -> Rows:
-        if not self.clocks or (table := rows.table) is None:
+        if not self.clocks or rows.table is None:
             return rows
-        values, clocks = table.values.astype(np.float64), []
-        for clock in self.clocks:
-            times = table.column(clock.column).decoded().astype(np.float64)
-            clock, values[:, clock.column] = clock.advanced(times, self.n_rows)
-            clocks.append(clock)
-        self.clocks = tuple(clocks)
-        levels = {
-            j: v for j, v in table.levels.items() if j not in self.model.schema.clocks
-        }
-        return replace(rows, table=replace(table, values=values, levels=levels))
+        self.clocks, table = with_clocks_stopped(self.clocks, rows.table, self.n_rows)
+        return replace(rows, table=table)
 
     def drifted_columns(self) -> list[Hashable]:
         """The columns that have drifted, or else those that their relations blame."""
