@@ -44,6 +44,11 @@ def listed(items: Sequence[Any], most: int = 5) -> str:
     return ", ".join(map(repr, items[:most])) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def html_row(tag: str, cells: Sequence[str], style: str = "") -> str:
     """A row of a table, in which the text of each cell stays text."""
     start = f'<{tag} style="{style}">' if style else f"<{tag}>"

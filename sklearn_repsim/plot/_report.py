@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._arguments import check_integer
 from .._data.columns import is_missing
+from .._messages import counted
 from ..drift import DriftMonitor, DriftResult
 from ..drift._base import check_tester
 from ..drift._comparison.wording import change_of_share
@@ -20,7 +21,6 @@ from ._report_images import panel_image, timeline_image
 from ._report_rows import quoted_rows
 from ._report_wording import (
     cost_in_words,
-    counted,
     figure,
     history_summary,
     shortened,

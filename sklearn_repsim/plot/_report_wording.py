@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._messages import counted
 from ._canvas import cut_in_middle
 from ._findings import Inspection
 from ._timeline import Timeline
@@ -140,11 +141,6 @@ def history_summary(timeline: Timeline) -> str:
     if n_untested := np.sum(timeline.status == "not tested"):
         parts.append(f"{n_untested:,} not tested")
     return f"{'; '.join(parts)}."
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _verdict(has_drifted: bool, harm: str | None, sentence: str) -> Verdict:

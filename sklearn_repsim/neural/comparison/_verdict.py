@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._messages import counted
 from ...representation._layers.result import layers_that_moved
 
 _MOST_NAMED = 3
@@ -49,7 +50,7 @@ def _on_outputs(result: Any) -> str:
 
     if result.input_changes is None:
         return result.notes[0]
-    inputs = _counted(result.n_inputs, "input")
+    inputs = counted(result.n_inputs, "input")
     if not result.input_changes.any():
         return f"The outputs are the same on {inputs}."
     if result.outputs == "values":
@@ -62,7 +63,7 @@ def _on_outputs(result: Any) -> str:
             f"changed, and the KL divergence is {divergence}."
         )
     if n_broken := int(np.isinf(result.input_changes).sum()):
-        text += f" It is infinite for {_counted(n_broken, 'input')}: look for NaN."
+        text += f" It is infinite for {counted(n_broken, 'input')}: look for NaN."
     return text
 
 
@@ -124,10 +125,6 @@ def _number(value: float) -> str:
 
 def _percent(share: float) -> str:
     return f"{_number(100 * share)}%"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _joined(items: Sequence[str]) -> str:
