@@ -51,9 +51,8 @@ class Identifier(Stored):
 
     def fits(self, text: str) -> bool:
         """Whether a value is well formed."""
-        return self.shortest <= len(text) <= self.longest and not text.strip(
-            self.alphabet
-        )
+        has_other_characters = bool(text.strip(self.alphabet))
+        return self.shortest <= len(text) <= self.longest and not has_other_characters
 
     def times(self, pooled: Table, j: int, n_reference: int) -> Array:
         """A whole number for each level, or -1 for a new one of another form."""

@@ -104,20 +104,18 @@ class NumberColumns:
             smooth[own] = cells.smooth_functions().T
             for one, rows in self._set_rows.items():
                 used = slice(rows.start, rows.start + len(sets[one][k]))
-                members[own, used], weights[k, used] = (
-                    sets[one][k].T,
-                    1 / len(sets[one][k]),
-                )
+                members[own, used] = sets[one][k].T
+                weights[k, used] = 1 / len(sets[one][k])
 
         position = {cells: k for k, cells in enumerate(distinct)}
-        kinds = [position[column.cells] for column in columns]
+        shared = [position[column.cells] for column in columns]
 
         def totals(features: Array) -> Array:
-            return np.add.reduceat(features * sizes[:, np.newaxis], starts[:-1])[kinds]
+            return np.add.reduceat(features * sizes[:, np.newaxis], starts[:-1])[shared]
 
         self._n_rows = int(distinct[0].sizes.sum())
         self._codes = np.array([column.codes for column in columns]).T
-        self._starts, self._weights = starts[kinds], weights[kinds]
+        self._starts, self._weights = starts[shared], weights[shared]
         self._set_sizes = totals(members)
         # A function that a few rows dominate has a long tail on their side.
         fourth_powers = np.square(smooth * smooth)

@@ -36,13 +36,12 @@ class Samples:
         table = self._as_given.rows
         table = replace(table, values=table.values.copy(order="F"))
         for j, (times, running) in self._stopped_clocks.items():
-            if len(rows := np.flatnonzero(np.isin(times, running))):
-                table.values[rows, j] = first = table.values[
-                    rows[times[rows].argmin()], j
-                ]
-                table = (
-                    with_stand_in(table, j, int(first)) if j in table.levels else table
-                )
+            if not len(rows := np.flatnonzero(np.isin(times, running))):
+                continue
+            earliest = table.values[rows[times[rows].argmin()], j]
+            table.values[rows, j] = earliest
+            if j in table.levels:
+                table = with_stand_in(table, j, int(earliest))
         return replace(self._as_given, rows=table)
 
     @property
