@@ -253,6 +253,31 @@ def test_an_engine_lets_identifiers_move_on(container):
     assert (result.clocks, result.drift) == (("id",), False)
 
 
+def order_lines(rng, n_orders):
+    """One to several lines for each order, of customers who come back."""
+    shares = rng.lognormal(size=3000)
+    orders = np.arange(n_orders).repeat(rng.geometric(0.45, n_orders))
+    customers = rng.choice(3000, n_orders, p=shares / shares.sum())[orders]
+    return pd.DataFrame(
+        {
+            "order": [f"ORD-{k}" for k in orders],
+            "customer": [f"C{k:04d}" for k in customers],
+            "amount": rng.lognormal(size=len(orders)),
+        }
+    )
+
+
+def test_one_column_must_be_both_changed_and_unusual(rng):
+    # Identifiers from all over the reference's range are no drift, but unlike those of
+    # any period. The season's "u" differs from the reference, but as usual.
+    rows = seasons(rng, 12, 0.5, 100).assign(id=[f"A{2 * k}" for k in range(1200)])
+    batch = rows[:100].assign(id=[f"A{2 * k + 1}" for k in rng.permutation(1200)[:100]])
+    batch[list("uvw")] += rng.normal(0, 0.01, (100, 3))
+    result = run(rows, batch)
+    assert (result.calibration, result.clocks) == ("time order", ())
+    assert result.note.startswith("The batch differs, but no more")
+
+
 def test_no_result_quotes_an_identifier_that_moves_on(rng):
     rows = pd.DataFrame({"id": [f"INV-{k}" for k in range(600)]})
     result = run(rows[:500], pd.concat([rows[500:], rows[:50].assign(id="n/a")]))

@@ -31,6 +31,16 @@ class CalibratedPValues(NamedTuple):
         """The p-value of the whole batch."""
         return min(float(self.columns.min()), self.dependence)
 
+    def of_changed(self, has_changed: Array) -> Self:
+        """Without the columns that chance explains, however unlike the periods.
+
+        Or one of those, and another that varies as usual, would make drift together.
+        """
+        return self._replace(
+            columns=np.where(has_changed, self.columns, 1),
+            severities=self.severities * np.append(has_changed, True),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration(StoredFields):

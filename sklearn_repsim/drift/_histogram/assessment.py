@@ -220,6 +220,8 @@ class HistogramTest(BatchTest):
         pvalue, level, periods = suspects.pvalues.min(), result.significance, None
         if (calibration := self.calibration) is not None:
             usual = calibration.pvalues(comparison, level)
+            if usual.pvalue <= level:
+                usual = usual.of_changed(suspects.pvalues <= self.significance)
             suspects = suspects.among_periods(usual)
             periods = AgainstPeriods(
                 usual.pvalue,

@@ -72,10 +72,10 @@ def find_identifiers(table: Table, step: int = 1) -> dict[int, Identifier]:
     return {j: one for j in table.levels if (one := Identifier.of(table, j, step))}
 
 
-def with_stand_in(table: Table, j: int, code: int) -> Table:
-    """With `STAND_IN` as the name of a level, so that no result quotes the value."""
-    levels = table.levels[j].astype(object)
-    levels[code] = STAND_IN
+def with_stand_in(table: Table, j: int, rows: Array) -> Table:
+    """With `STAND_IN` as the value of some rows, which changes `values` in place."""
+    table.values[rows, j] = len(table.levels[j])
+    levels = np.append(table.levels[j].astype(object), STAND_IN)
     return replace(table, levels=table.levels | {j: levels})
 
 

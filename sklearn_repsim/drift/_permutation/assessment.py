@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._data.encodings import level_codes
 from ..._data.pool import Pool
 from ..._typing import Array
 from .._assessment import LEAST_ROWS, BatchTest
@@ -17,7 +18,7 @@ from .._comparison.column import ColumnComparison, compare_column
 from .._comparison.extremes import Extremes, find_extremes, limits_of_table
 from .._comparison.table import TableComparison
 from .._input.clocks import with_shuffled_clocks
-from .._input.identifiers import Identifier, find_identifiers
+from .._input.identifiers import Identifier, find_identifiers, with_stand_in
 from .._input.rows import Rows, pool_of
 from .._input.schema import Schema
 from .._privacy import ShowValues
@@ -106,8 +107,12 @@ class PermutationTest(BatchTest):
         if (table := self.reference.table) is None:
             return self.reference
         rng = np.random.default_rng(self.seed)
-        shuffled = with_shuffled_clocks(table, self.schema.clocks, rng)
-        return replace(self.reference, table=shuffled)
+        table = with_shuffled_clocks(table, self.schema.clocks, rng)
+        for j, identifier in self._identifiers.items():
+            codes = level_codes(table, j)
+            is_running = np.bincount(codes)[codes] <= identifier.longest_run
+            table = with_stand_in(table, j, is_running & (codes < len(table.levels[j])))
+        return replace(self.reference, table=table)
 
     @cached_property
     def _identifiers(self) -> dict[int, Identifier]:
@@ -255,7 +260,6 @@ class PermutationTest(BatchTest):
         usual, periods, count = None, None, self.n_permutations
         if (calibration := self._calibration_for(result.n_batch)) is not None:
             usual = calibration.pvalues(comparison, level)
-            periods = self._against(usual.pvalue, usual.severities.max(), calibration)
         if is_usual := usual is not None and usual.pvalue > level:
             # That settles the verdict, so the test only words the note.
             count = min(count, ceil(5 / level) - 1)
@@ -266,6 +270,11 @@ class PermutationTest(BatchTest):
             if pvalue > level:
                 findings = self._findings(samples, ceil(4 / level))
                 pvalue = min(pvalue, findings.pvalue / (1 - TAIL_BOUND_SHARE), 1)
+        if usual is not None and calibration is not None:
+            if not is_usual:
+                own = np.array([column.pvalue for column in findings.columns])
+                usual = usual.of_changed(own <= self.significance)
+            periods = self._against(usual.pvalue, usual.severities.max(), calibration)
 
         suspects, least = _suspects(findings, comparison, usual), self.min_distance
         pairs: tuple[Any, ...] = ()

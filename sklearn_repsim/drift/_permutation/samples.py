@@ -36,12 +36,11 @@ class Samples:
         table = self._as_given.rows
         table = replace(table, values=table.values.copy(order="F"))
         for j, (times, running) in self._stopped_clocks.items():
-            if not len(rows := np.flatnonzero(np.isin(times, running))):
-                continue
-            earliest = table.values[rows[times[rows].argmin()], j]
-            table.values[rows, j] = earliest
+            is_running = np.isin(times, running)
             if j in table.levels:
-                table = with_stand_in(table, j, int(earliest))
+                table = with_stand_in(table, j, is_running)
+            else:
+                table.values[is_running, j] = running[:1]
         return replace(self._as_given, rows=table)
 
     @property
