@@ -278,6 +278,30 @@ def test_one_column_must_be_both_changed_and_unusual(rng):
     assert result.note.startswith("The batch differs, but no more")
 
 
+@DETECTORS
+def test_rows_in_clusters_are_calibrated_on_their_stretches(name, rng):
+    rows = order_lines(rng, 4000)
+    watcher = Watcher(name, rows[:6000])
+    assert watcher.detector.calibration_ == "time order"
+    batches = [rows[start : start + 250] for start in range(6000, 8000, 250)]
+    assert sum(bool(watcher.blame(batch)) for batch in batches) <= 1
+    assert watcher.blame(batches[0].assign(customer="C0001"))[:1] == ["customer"]
+    assert watcher.blame(batches[0].eval("amount = 5 * amount"))[:1] == ["amount"]
+
+
+@pytest.mark.parametrize("container", ["pandas", *LAZY])
+def test_a_sample_of_a_long_reference_still_shows_clusters(container, rng):
+    rows, convert = order_lines(rng, 20_000)[["customer"]], CONTAINERS[container]
+    assert reading(convert(rows)) == "time order"
+    assert reading(convert(rows.sample(frac=1, random_state=0))) is None
+
+
+def test_many_small_groups_of_rows_are_clusters_unless_they_are_sorted(rng):
+    names = rng.permutation([f"shop {'x' * (k % 9)} no {k}" for k in range(400)])
+    rows = pd.DataFrame({"shop": names.repeat(4), "u": rng.normal(size=1600)})
+    assert (reading(rows), reading(rows.sort_values("shop"))) == ("time order", None)
+
+
 def test_no_result_quotes_an_identifier_that_moves_on(rng):
     rows = pd.DataFrame({"id": [f"INV-{k}" for k in range(600)]})
     result = run(rows[:500], pd.concat([rows[500:], rows[:50].assign(id="n/a")]))
@@ -288,7 +312,7 @@ def test_no_result_quotes_an_identifier_that_moves_on(rng):
 @pytest.mark.parametrize(("rows_each", "clocks"), [(10, ("code",)), (11, ())])
 def test_codes_of_many_rows_each_are_categories(rows_each, clocks):
     rows = pd.DataFrame({"code": [f"C{k // rows_each}" for k in range(1320)]})
-    result = run(rows[:1100], rows[1100:])
+    result = run(rows[:1100], rows[1100:], time_order=False)
     assert (result.clocks, result.drift) == (clocks, not clocks)
 
 
@@ -297,7 +321,7 @@ def test_texts_that_are_no_identifiers_keep_their_content(form, rng):
     numbers = np.arange(600) if " " in form else rng.permutation(300).repeat(2)
     words = np.repeat(["stop", "post"], [500, 100])
     rows = pd.DataFrame({"text": list(map(form.format, numbers, words))})
-    result = run(rows[:500], rows[500:])
+    result = run(rows[:500], rows[500:], time_order=False)
     assert (result.clocks, result.drifted_columns) == ((), ["text"])
 
 

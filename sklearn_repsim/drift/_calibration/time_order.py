@@ -5,7 +5,7 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import bdtrc, chdtrc
 
 from ..._data.columns import DATES, read_column
 from ..._data.encodings import level_codes
@@ -55,7 +55,8 @@ def is_in_time_order(
     """Whether to take the `stretches` of a reference for its periods.
 
     They would cost power on independent rows, and blind the test on sorted ones. So
-    they must differ beyond chance, and not as sorting makes them.
+    they must differ beyond chance, or their rows come in clusters, and not as sorting
+    makes them.
     """
     has_enough = ceil(n_rows / stretch_length(n_rows)) >= FEWEST_PERIODS
     if time_order != "auto":
@@ -73,7 +74,9 @@ def is_in_time_order(
     found = [
         test for j in columns if (test := _association(_binned(sample, j), blocks))
     ]
-    if not found or min(pvalue for pvalue, _ in found) * len(found) > _LEVEL:
+    pvalues = [pvalue * len(found) for pvalue, _ in found]
+    pvalues += [_repeats_pvalue(sample.values[:, j]) * len(columns) for j in columns]
+    if min(pvalues, default=1) > _LEVEL:
         return False
     if has_rising_times(X):
         return True
@@ -83,7 +86,7 @@ def is_in_time_order(
     if any(sample.kinds[j] == DATES for j in clocks):
         # A month or a year is sorted by the time. An age means a table sorted by birth.
         return max(n_values) <= blocks[-1]
-    association = np.median([v_squared for _, v_squared in found])
+    association = np.median([v_squared for _, v_squared in found] or [0])
     if any(n_values) or association > _LARGEST_USUAL_ASSOCIATION:
         return False
     return not is_sorted_by_cluster(sample, columns)
@@ -124,6 +127,16 @@ def _association(bins: Array, blocks: Array) -> tuple[float, float] | None:
     return float(chdtrc(freedom, chi2)), float(v_squared)
 
 
+def _repeats_pvalue(values: Array) -> float:
+    """Of the rows that repeat the value before them, as the lines of an order do."""
+    values = values[~np.isnan(values)]
+    if (n := len(values)) < 2:
+        return 1.0
+    counts = np.unique(values, return_counts=True)[1]
+    chance = counts @ (counts - 1) / (n * (n - 1))
+    return float(bdtrc(np.sum(values[1:] == values[:-1]) - 1, n - 1, chance))
+
+
 def _sorted_values(values: Array, is_categorical: bool) -> int:
     """The number of distinct values if the rows are sorted by them, and otherwise 0."""
     values = values[~np.isnan(values)]
@@ -131,8 +144,10 @@ def _sorted_values(values: Array, is_categorical: bool) -> int:
     if len(counts) < 2 or counts.max() > _LARGEST_SHARE_OF_SORTED * len(values):
         return 0
     earlier, later = values[:-1], values[1:]
-    if is_categorical or len(counts) <= np.sqrt(len(values)):  # classes, in any order
-        is_sorted = np.sum(earlier != later) < len(counts) <= len(values) / 2
+    if len(counts) <= np.sqrt(len(values)):  # classes, in any order
+        is_sorted = np.sum(earlier != later) < len(counts)
+    elif is_categorical and len(counts) > len(values) / 2:
+        is_sorted = False
     else:
         is_sorted = (earlier <= later).all() or (earlier >= later).all()
     return len(counts) * bool(is_sorted)

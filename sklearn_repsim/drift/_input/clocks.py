@@ -19,7 +19,7 @@ RUN_MARGIN = 10  # times the reference's longest, beyond which a value is stuck
 
 
 def find_clocks(sample: Table, step: int) -> dict[int, int]:
-    """The columns of times or of counts, from every `step`-th row.
+    """The columns of times or of counts, from one in `step` rows.
 
     Each comes with the most rows that may share one of its values.
     """

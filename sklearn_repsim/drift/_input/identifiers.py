@@ -14,7 +14,6 @@ from .clocks import RUN_MARGIN, is_varied, runs_with_rows
 from .rows import sample_of, sampling_step
 
 STAND_IN = "an identifier"  # for all that only move on
-_FIRST_ROWS = 10_000
 MOST_GROWTH = 2  # in characters, as when a counter passes 9,999
 
 
@@ -30,7 +29,7 @@ class Identifier(Stored):
 
     @classmethod
     def of(cls, table: Table, j: int, step: int = 1) -> Self | None:
-        """From every `step`-th row of a reference. None unless the column is one."""
+        """From one in `step` rows of a reference. None unless the column is one."""
         if table.kinds[j] != TEXT or j not in table.levels:
             return None
         codes = _known_codes(sample_of(table), j)
@@ -40,8 +39,7 @@ class Identifier(Stored):
             return None
         shortest, longest = min(map(len, texts)), max(map(len, texts))
         is_sorted = runs_with_rows(_natural_ranks(table.levels[j])[codes])
-        first_codes = _known_codes(table.take(slice(_FIRST_ROWS)), j)
-        if not (is_sorted or (shortest == longest and _is_grouped(first_codes))):
+        if not (is_sorted or (shortest == longest and _is_grouped(codes))):
             return None
         # Not the longest, which may be that of a placeholder such as "n/a".
         usual_run = np.quantile(counts, 0.98, method="lower")
@@ -102,4 +100,4 @@ def _is_grouped(codes: Array) -> bool:
     n_repeats = len(codes) - len(np.unique(codes))
     steps = np.diff(codes)
     is_together = np.sum(steps == 0) >= 0.9 * n_repeats >= 0.05 * len(codes)
-    return bool(is_together and is_varied(codes) and steps.min() < 0 < steps.max())
+    return bool(is_together and steps.min() < 0 < steps.max())

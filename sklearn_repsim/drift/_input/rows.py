@@ -42,16 +42,23 @@ def read_rows(X: Any) -> Sample:
 
 
 def sampling_step(n_rows: int) -> int:
-    """The distance between the rows from which a reference's kind of table is read.
+    """One in so many rows tells a reference's kind of table.
 
     An engine fetches just those, and so reads a table as it is read in memory.
     """
     return max(1, -(-n_rows // _SAMPLED_ROWS))
 
 
+def is_sampled(positions: Any, step: int) -> Any:
+    """For an array or an expression. Rows go in pairs, to show if neighbours agree."""
+    return positions % (2 * step) < 2
+
+
 def sample_of(table: Table) -> Table:
-    """Every `sampling_step`-th row."""
-    return table.take(slice(None, None, sampling_step(len(table))))
+    """The rows for which `is_sampled` holds."""
+    if (step := sampling_step(len(table))) == 1:
+        return table
+    return table.take(is_sampled(np.arange(len(table)), step))
 
 
 def check_has_rows(n_rows: int) -> None:

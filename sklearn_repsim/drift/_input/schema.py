@@ -90,7 +90,7 @@ class Schema(StoredFields):
         )
 
     def describing(self, table: Table, step: int = 1) -> Self:
-        """With what every `step`-th row of the reference says of its columns."""
+        """With what one in `step` rows of the reference say of its columns."""
         is_empty = np.isnan(np.fmax.reduce(table.values))
         kinds = (NOTHING if is_empty[j] else one for j, one in enumerate(table.kinds))
         clocks = find_clocks(sample_of(table), step * sampling_step(len(table)))

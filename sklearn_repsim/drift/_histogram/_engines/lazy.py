@@ -12,7 +12,7 @@ from ...._data.columns import TEXT, Column, SampleColumns, read_column
 from ...._data.containers import series_values
 from ...._data.tables import Table, table_of_columns
 from ...._typing import Array
-from ..._input.rows import sampling_step
+from ..._input.rows import is_sampled, sampling_step
 from .dialects import ROW, Dialect
 from .in_memory import ArrayQueries, tally_of_table
 from .queries import (
@@ -208,7 +208,7 @@ class EngineRows:
     def sample(self, positions: Sequence[int]) -> Table:
         names, step = [f"c{j}" for j in positions], sampling_step(self.n_rows)
         numbered = self.dialect.numbered(self._frame().select(names))
-        rows = numbered.filter(nw.col(ROW) % step == 0).collect().sort(ROW)
+        rows = numbered.filter(is_sampled(nw.col(ROW), step)).collect().sort(ROW)
         columns = []
         for j, name in zip(positions, names, strict=True):
             if isinstance(rows.schema[name], nw.List | nw.Array):

@@ -24,7 +24,7 @@ from ...._data.columns import (
 from ...._data.samples import read_sample
 from ...._data.tables import Table, read_table
 from ...._typing import Array
-from ..._input.rows import sampling_step
+from ..._input.rows import is_sampled, sampling_step
 from .in_memory import ArrayQueries
 from .queries import (
     Content,
@@ -98,6 +98,10 @@ def _answer(
     return query(ArrayQueries(column, periods))
 
 
+def _sampled(partition: Any, first: int, step: int) -> Any:
+    return partition[is_sampled(first + np.arange(len(partition)), step)]
+
+
 def _kind(queries: ArrayQueries) -> str:
     return queries.kind
 
@@ -133,8 +137,8 @@ class PartitionedRows:
 
         parts, step = self.reordered(positions).to_delayed(), sampling_step(self.n_rows)
         starts = np.cumsum([0, *dask.compute(*map(dask.delayed(len), parts))])
-        pairs = zip(parts, starts.tolist(), strict=False)
-        rows = dask.compute(*(part.iloc[-at % step :: step] for part, at in pairs))
+        firsts = zip(parts, starts.tolist(), strict=False)
+        rows = dask.compute(*(dask.delayed(_sampled)(*one, step) for one in firsts))
         frame = nw.concat([nw.from_native(part) for part in rows if len(part)])
         for column in frame.iter_columns():
             if has_vector_cells(column.to_native()):

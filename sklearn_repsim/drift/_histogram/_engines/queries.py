@@ -128,7 +128,7 @@ class LazyRows(Protocol):
         """All other rows."""
 
     def sample(self, positions: Sequence[int]) -> Table:
-        """Some columns of every `sampling_step`-th row."""
+        """Some columns of the rows for which `is_sampled` holds."""
 
     def source(
         self, positions: Sequence[int], periods: int | Stretches | None
