@@ -100,6 +100,7 @@ class DriftDetector(OutlierMixin, BaseDriftDetector):
     show_values : "common" or bool, default="common"
         What results, warnings, errors and reports may quote of the data. "common" is
         the values that at least ten rows share, and other numbers to three digits.
+        Among over 300 texts, a value must also fill 8% of a sample.
         True is any value, and False is none. A change needs no new fit.
     random_state : int, RandomState or Generator, default=None
         Seeds the relabellings and any split. After a fit, one batch always gets the

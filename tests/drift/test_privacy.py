@@ -138,3 +138,30 @@ def test_a_first_row_that_was_read_as_the_header_is_not_quoted():
     with pytest.raises(ValueError, match="without a header") as caught:
         DriftDetector().fit(reference).test(batch)
     assert "c@d" not in str(caught.value)
+
+
+@pytest.mark.parametrize("make", [DriftDetector, HistogramDriftDetector])
+@pytest.mark.parametrize(
+    ("n_owners", "n_rows", "show_values", "is_quoted"),
+    [
+        (100, 30, "common", True),
+        (2000, 30, "common", False),
+        (2000, 40, "common", True),
+        (2000, 30, True, True),
+    ],
+)
+def test_ten_rows_among_very_many_levels_may_be_one_persons(
+    make, n_owners, n_rows, show_values, is_quoted, rng
+):
+    reference, batch = (
+        pd.DataFrame(
+            {"owner": [f"{k}@c.example" for k in rng.integers(n_owners, size=n)]}
+        )
+        for n in (12_000, 500)
+    )
+    batch.loc[: n_rows - 1, "owner"] = "ann@c.example"
+    detector = make(show_values=show_values, random_state=0).fit(reference)
+    result = detector.test(batch)
+    assert result.drifted_columns == ["owner"]
+    assert ("ann@" in repr(result)) == is_quoted
+    assert ("ann@" in DriftReport(detector, batch).html()) == is_quoted

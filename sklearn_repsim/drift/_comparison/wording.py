@@ -1,12 +1,13 @@
 """Values and shares as a reader can search for them, as far as they may be quoted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Self
 from unicodedata import is_normalized
 
 import numpy as np
 
 from ..._data.columns import BOOLEANS, DATES, DURATIONS, TEXT
+from ..._data.encodings import level_codes
 from ..._data.tables import Table
 from ..._typing import Array
 from .._privacy import ShowValues, may_quote
@@ -15,6 +16,7 @@ from .column import ANOTHER_CHARACTER, ColumnComparison
 RARE = "a rare value"
 RARE_DIGITS = 3
 
+_MANY_LEVELS, _DOMINANT_SHARE = 300, 0.08
 _LONGEST_VALUE = 30
 _THOUSAND_DAYS = 1000 * 86_400
 
@@ -25,6 +27,7 @@ class Wording(NamedTuple):
     kind: str
     show_values: ShowValues
     extent: float = 0.0  # of its values
+    dominant: Collection[Any] | None = None  # if only these levels may be quoted
 
     @classmethod
     def of(cls, column: ColumnComparison, show_values: ShowValues) -> Self:
@@ -32,13 +35,20 @@ class Wording(NamedTuple):
         values = column.levels
         if values is None:
             values = column.spans[0][0, column.counts[0, :-1] > 0]
-        return cls(column.kind, show_values, _extent(column.kind, values))
+        dominant = None
+        if column.kind == TEXT and show_values == "common":
+            dominant = _dominant(column.counts[:, :-1], column.level)
+        return cls(column.kind, show_values, _extent(column.kind, values), dominant)
 
     @classmethod
     def in_table(cls, table: Table, j: int, show_values: ShowValues) -> Self:
         """That of a column of rows."""
         values = table.levels.get(j, table.values[:, j])
-        return cls(table.kinds[j], show_values, _extent(table.kinds[j], values))
+        kind, dominant = table.kinds[j], None
+        if kind == TEXT and j in table.levels and show_values == "common":
+            counts = np.bincount(level_codes(table, j), minlength=len(values) + 1)
+            dominant = _dominant(counts[np.newaxis, :-1], values.__getitem__)
+        return cls(kind, show_values, _extent(kind, values), dominant)
 
     def may_quote(self, n_rows: Any) -> bool:
         """Whether a value may be given exactly."""
@@ -47,7 +57,8 @@ class Wording(NamedTuple):
     def value(self, value: Any, n_rows: Any) -> str:
         """One value, with all the digits that a search for it needs."""
         if self.kind == TEXT:
-            return quoted(value) if self.may_quote(n_rows) else RARE
+            is_personal = self.dominant is not None and value not in self.dominant
+            return quoted(value) if self.may_quote(n_rows) and not is_personal else RARE
         if self.kind in (DATES, BOOLEANS) or not self.may_quote(n_rows):
             return self.numbers([value], [n_rows])[0]
         value = float(value) + 0.0
@@ -87,6 +98,15 @@ class Wording(NamedTuple):
     def unit(self) -> str:
         """What follows a number."""
         return " s" if self.kind == DURATIONS else ""
+
+
+def _dominant(counts: Array, level: Callable[[int], Any]) -> set[Any] | None:
+    """Among very many levels, ten rows may be one customer's. None among fewer."""
+    if np.count_nonzero(counts.any(axis=0)) <= _MANY_LEVELS:
+        return None
+    least = _DOMINANT_SHARE * counts.sum(axis=1, keepdims=True)
+    is_dominant = (counts >= least.clip(1)).any(axis=0)
+    return set(map(level, np.flatnonzero(is_dominant).tolist()))
 
 
 def _extent(kind: str, values: Any) -> float:

@@ -10,7 +10,7 @@ from scipy.special import rel_entr
 from ..._data.encodings import level_codes
 from ..._data.pool import Pool
 from ..._typing import Array
-from .._comparison.wording import RARE_DIGITS, Wording, quoted
+from .._comparison.wording import RARE, RARE_DIGITS, Wording, quoted
 from .._input.free_text import TextContent, single_share
 from .._privacy import ShowValues
 from .combine import default_test
@@ -98,8 +98,9 @@ def _conditions(
     wording = Wording.in_table(table, j, show_values or True)
 
     def equals(value: Any, code: float) -> Iterator[Condition]:
-        if wording.may_quote(n_rows := np.count_nonzero(values == code)):
-            yield Condition(f"{name} = {wording.value(value, n_rows)}", values == code)
+        text = wording.value(value, n_rows := np.count_nonzero(values == code))
+        if wording.may_quote(n_rows) and text != RARE:
+            yield Condition(f"{name} = {text}", values == code)
 
     if (is_missing := np.isnan(values)).any():
         yield Condition(f"{name} is missing", is_missing)
