@@ -35,7 +35,8 @@ def describe_column(
         else words.of(kind)
         for kind in kinds
     ]
-    return kinds, "; ".join(dict.fromkeys(filter(None, details))) if show_values else ""
+    clauses = dict.fromkeys(filter(None, "; ".join(details).split("; ")))
+    return kinds, "; ".join(clauses) if show_values else ""
 
 
 def _plainest_kinds(evidence: dict[str, float]) -> tuple[str, ...]:
