@@ -45,6 +45,16 @@ def take_columns(rows: Any, positions: Any) -> Any:
     return _safe_indexing(rows, positions, axis=1)
 
 
+def with_column_reversed(rows: Any, position: int) -> Any:
+    """A copy of a frame or an array, in which one column is upside down."""
+    if is_frame(rows):
+        frame = nw.from_native(rows)
+        return frame.with_columns(frame[:, position][::-1]).to_native()
+    changed = rows.copy()
+    changed[:, position] = rows[::-1, position]
+    return changed
+
+
 def as_eager(X: Any) -> Any:
     """A frame or series in memory, in dtypes that its library can index and convert.
 

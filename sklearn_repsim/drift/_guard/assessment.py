@@ -1,13 +1,14 @@
 """A detector's verdict on a batch, with the harm to a model."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..._data.containers import take_columns
+from ..._data.containers import take_columns, with_column_reversed
 from ..._data.row_index import row_labels
 from ..._data.samples import Sample
 from ..._data.tables import Table
@@ -30,6 +31,7 @@ from .rows import GuardRows
 from .strata import ExpectedErrors
 
 _SLIGHT_COST = 0.1  # of the tolerance, below which a column is not worth a check
+_TRIED = 2000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,24 @@ class GuardTest(BatchTest, tag="GuardAssessment"):
         """It follows from the stored rows, so a pickle leaves it out."""
         table = table_of(self.schema.read(self.held_out.sample))
         return Imputer(self.held_out, table, self.baselines[0].metric.n_classes)
+
+    @cached_property
+    def ignored_clocks(self) -> list[int]:
+        """Those that the model does not read, as far as that can be tried."""
+        header, schema = self.held_out.sample.header(), self.schema
+        if not header or schema.preprocessor is not None or logged_columns(self.model):
+            return []
+        sample = self.held_out.sample.take(np.arange(min(len(self.held_out), _TRIED)))
+        ignored, positions = [], schema.tested_positions(header)
+        with suppress(Exception):  # a user's model may raise anything
+            n_classes = self.imputer.n_classes
+            usual = self.outputs_of(sample).as_numbers(n_classes)
+            for j in schema.clocks:
+                rows = with_column_reversed(sample.rows, positions[j])
+                found = self.outputs_of(replace(sample, rows=rows))
+                if np.array_equal(found.as_numbers(n_classes), usual):
+                    ignored.append(j)
+        return ignored
 
     @property
     def significance(self) -> float:  # type: ignore[override]
@@ -205,6 +225,7 @@ class GuardTest(BatchTest, tag="GuardAssessment"):
             [positions[name] for name in dict.fromkeys(names)],
             [[positions[name] for name in pair] for pair in found.drifted_pairs],
             [j for j in clocks if j not in self.imputer.table.levels],
+            self.ignored_clocks if clocks else (),
             is_unlocated=bool(found.drift and not (names or found.pairs)),
         )
         table, rng = table_of(batch.detector_rows), np.random.default_rng(self.seed)

@@ -27,6 +27,7 @@ class Change(NamedTuple):
     columns: Collection[int] = ()
     pairs: Sequence[Sequence[int]] = ()
     clocks: Collection[int] = ()
+    ignored: Collection[int] = ()  # clocks that the model does not read
     is_unlocated: bool = False  # drift that no column is blamed for
 
 
@@ -110,7 +111,7 @@ def find_damage(
             impossible = np.where(values[j].is_familiar, 0, impossible)
         damage.least[j] = np.maximum(impossible, 0 if j in rivals else least)
         damage.most[j] = np.maximum(np.maximum(impossible, most), values[j].is_outside)
-    for j in change.clocks:
+    for j in {*change.clocks} - {*change.ignored}:
         damage.least[j], damage.most[j] = np.zeros(len(batch)), np.ones(len(batch))
     return damage
 

@@ -168,7 +168,8 @@ class Readings:
             return [read.index(j) for j in columns if j in read]
 
         pairs = list(map(among_read, change.pairs))
-        own = Change(among_read(change.columns), pairs, among_read(change.clocks))
+        clocks = among_read(change.clocks), among_read(change.ignored)
+        own = Change(among_read(change.columns), pairs, *clocks)
         least, most, is_certain = find_damage(*arguments, own)
         # The columns that are not read may be broken as far as those that are.
         doubt = np.mean([most[k].mean() for k in own.columns] or [1.0])

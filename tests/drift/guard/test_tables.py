@@ -10,6 +10,9 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from sklearn_repsim import GuardedEstimator, HistogramDriftDetector
 from tests.drift.guard.shop import frozen_guard, orders, pipeline, quick_detector
@@ -91,6 +94,24 @@ def test_a_clock_that_the_model_ignores_does_no_harm(detector):
         False,
         ["day"],
     )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, np.asarray])
+@pytest.mark.parametrize("columns", [[0], [0, 1]])
+def test_only_a_clock_that_the_model_reads_is_in_doubt(columns, convert, rng):
+    # With so few events, a surrogate of the model finds meaning in any column.
+    X = pd.DataFrame({"amount": rng.normal(size=3500), "number": np.arange(3500.0)})
+    y = rng.random(3500) < 1 / (1 + np.exp(4 - 2 * X["amount"]))
+    model = make_pipeline(
+        make_column_transformer(("passthrough", columns)), LogisticRegression()
+    )
+    guard = GuardedEstimator(model, cv=2, random_state=0).fit(
+        convert(X[:3000]), y[:3000]
+    )
+    assert guard._test.ignored_clocks == ([] if 1 in columns else [1])
+    if 1 not in columns:
+        result = guard.test(convert(X[3000:].assign(amount=0.0)))
+        assert list(result.costs) == list(result.drifted_columns) != []
 
 
 def test_a_reference_in_time_order_widens_the_interval_as_its_periods_would(rng):
