@@ -3,6 +3,7 @@
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._arguments import check_integer
@@ -179,14 +180,17 @@ def _about_columns(inspection: Inspection, max_panels: int) -> dict[str, Any]:
 def _about_segments(
     estimator: Any, X: Any, by: Any, y: Any, show_values: ShowValues
 ) -> dict[str, Any]:
-    """The worst segments: first the harmed, then the unclear, each by their fall."""
+    """The worst segments: first the harmed, then the unclear, each by its cost."""
     if X is None or not hasattr(estimator, "score_segments"):
         raise ValueError("segments needs a GuardedEstimator and a batch X. Pass both.")
     table = nw.from_native(estimator.score_segments(X, by, y))
     rows = table.rows(named=True)
     for row in rows:
         harmful = None if is_missing(row["harmful"]) else bool(row["harmful"])
-        row["rank"] = [True, None, False].index(harmful)
+        # By the fall alone, segments of a few rows would fill the list.
+        fall = np.diff(np.array([row["score"], row["reference_score"]], float)).item()
+        cost = row["n_rows"] * np.nan_to_num(fall)
+        row["rank"] = [True, None, False].index(harmful), -cost
         row["verdict"] = verdict_in_words(harmful, is_tested=True)
         if is_missing(row["segment"]):
             row["segment"] = "(missing)"
@@ -195,6 +199,7 @@ def _about_segments(
     return {
         "name": by if isinstance(by, str) else getattr(by, "name", None) or "segment",
         "count": len(rows),
+        "has_several_scores": len(estimator._test.baselines) > 1,
         "rows": sorted(rows, key=lambda row: row["rank"])[:_N_SEGMENTS],
     }
 

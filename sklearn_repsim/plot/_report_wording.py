@@ -13,7 +13,7 @@ from ._findings import Inspection
 from ._timeline import Timeline
 
 _MOST_NAMED = 3
-_LABELS_WOULD_SETTLE = "Labels for the rows from rows_to_label would settle it."
+_WOULD_SETTLE = "for the rows from rows_to_label would settle it."
 # One of these in a name would turn the rest of its sentence around.
 _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
@@ -75,7 +75,8 @@ def verdict_on_batch(inspection: Inspection) -> Verdict:
         doubtful = getattr(result, "doubtful_columns", ())
         if doubtful:
             sentence += f" The change{_where(doubtful)} may be real, or a fault."
-        sentence += f" {_LABELS_WOULD_SETTLE}"
+        labels = "More labels" if getattr(result, "n_labels", 0) else "Labels"
+        sentence += f" {labels} {_WOULD_SETTLE}"
     return _verdict(bool(result.drift), harm, sentence)
 
 
@@ -124,7 +125,7 @@ def verdict_on_history(timeline: Timeline) -> Verdict:
             )
             sentence += f" On {source} {figure(realised)}."
     if harm == "unclear":
-        sentence += f" {_LABELS_WOULD_SETTLE}"
+        sentence += f" Labels {_WOULD_SETTLE}"
     return _verdict(status == "drift", harm, sentence)
 
 

@@ -181,6 +181,15 @@ def test_the_worst_segments_are_listed_and_rare_ones_are_not_named(labelled):
         DriftReport(fitted.detector_, X, segments="useless", max_panels=0)
 
 
+def test_a_large_segments_fall_is_listed_before_those_of_tiny_ones(labelled):
+    fitted, X, y = labelled
+    names = np.array(["large"] * len(X), object)
+    names[:24] = np.arange(24) // 2
+    is_wrong = (names != "large") | (np.arange(len(X)) % 3 == 0)
+    page = Page(DriftReport(fitted, X, y ^ is_wrong, segments=names, max_panels=0))
+    assert page.of_tag["td"][0] == "large"
+
+
 def test_a_model_that_fails_is_reported_without_the_values_in_its_error():
     X, y = pd.DataFrame({"plan": ["free", "paid"] * 50}), [0, 1] * 50
     fitted = guard(make_pipeline(OneHotEncoder(), LogisticRegression())).fit(X, y)

@@ -338,10 +338,11 @@ class GuardedEstimator(MetaEstimatorMixin, BatchTester):
         -------
         segments : DataFrame
             `segment`, `n_rows`, `reference_score`, `score`, the ends `low` and `high`
-            of its 90% interval, and `harmful`, which allows for the number of segments
-            and is missing where it is unclear. The largest fall comes first. A segment
-            with under 5 rows in the reference has no `reference_score`, and is unclear.
-            It is a polars frame if `X` is one, and otherwise a pandas frame.
+            of its 90% interval, `harmful`, which allows for the number of segments and
+            is missing where it is unclear, and `scoring`, the score that decides. The
+            largest fall comes first. A segment with under 5 rows in the reference has
+            no `reference_score`, and is unclear. It is a polars frame if `X` is one,
+            and otherwise a pandas frame.
         """
         check_is_fitted(self)
         with scrubbing_errors(X, self._show_values):

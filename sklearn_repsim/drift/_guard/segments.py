@@ -43,16 +43,19 @@ def score_segments(test: GuardTest, sample: Sample, by: Any, y: Any) -> dict[str
         estimates = _estimates(
             test, readings, baselines, own, known, has_changed(found), TAIL / len(names)
         )
-        first, reference = estimates[0], baselines[0].score
-        low, high = first.interval or (first.score, first.score)
-        harmful = None if np.isnan(reference) else estimates[gravest(estimates)].harmful
-        records.append((name, len(own), reference, first.score, low, high, harmful))
+        harmful = estimates[k := gravest(estimates)].harmful
+        # The figures are those of the score that decides, if it has any.
+        k = 0 if np.isnan(baselines[k].score) or estimates[k].score is None else k
+        shown, reference = estimates[k], baselines[k].score
+        figures = reference, shown.score, *(shown.interval or (shown.score,) * 2)
+        harmful = None if np.isnan(reference) else harmful
+        records.append((name, len(own), *figures, harmful, baselines[k].metric.name))
     falls = np.array([record[2:4] for record in records], float) @ [1, -1]
     columns = zip(*(records[i] for i in np.argsort(-falls, kind="stable")), strict=True)
     return {
         name: np.array(values, float) if name in _FIGURES else list(values)
         for name, values in zip(
-            ("segment", "n_rows", *_FIGURES, "harmful"), columns, strict=True
+            ("segment", "n_rows", *_FIGURES, "harmful", "scoring"), columns, strict=True
         )
     }
 

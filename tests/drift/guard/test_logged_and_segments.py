@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
-from sklearn.metrics import mean_absolute_error
+from sklearn.metrics import log_loss, mean_absolute_error
 
 from sklearn_repsim import (
     GuardedEstimator,
@@ -124,6 +124,18 @@ def test_labels_give_each_segment_its_own_score():
     some = guard.score_segments(X, "plan", y[:150]).set_index("segment")
     assert (some.index[0], some["harmful"]["team"]) == ("team", True)
     assert some["low"]["team"] < table["score"]["team"] < some["high"]["team"]
+
+
+def test_a_segment_shows_the_score_that_decides():
+    guard, (X, y) = frozen_guard(scoring=["accuracy", "neg_log_loss"]), orders(3000, 1)
+    # Wrong labels where the model is surest cost little accuracy, and much log loss.
+    is_sure = (X["plan"] == "team") & (X["price"] > 2.2)
+    y = np.where(is_sure, "no", y)
+    table = guard.score_segments(X, "plan", y).set_index("segment")
+    rows = X["plan"] == "team"
+    loss = log_loss(y[rows], guard.estimator_.predict_proba(X[rows]))
+    assert list(table.loc["team", ["harmful", "scoring"]]) == [True, "neg_log_loss"]
+    assert table["score"]["team"] == pytest.approx(-loss)
 
 
 def test_a_segment_that_was_always_hard_is_not_harmed():
