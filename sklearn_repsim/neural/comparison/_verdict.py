@@ -120,7 +120,9 @@ def _layer(name: Any) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:.0f}" if 10 <= value < 1e6 else f"{value:#.2g}" if value else "0"
+    if not value or 9.95 <= value < 1e6:
+        return f"{value:.0f}"
+    return f"{value:#.2g}".removesuffix(".")
 
 
 def _percent(share: float) -> str:

@@ -11,6 +11,7 @@ from sklearn.datasets import load_iris
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
+from sklearn_repsim import compare_models
 from sklearn_repsim.neural.comparison._intervals import Ratios
 from tests.neural.comparison.models import (
     LanguageModel,
@@ -216,3 +217,10 @@ def test_copies_of_inputs_in_one_group_do_not_narrow_an_interval(base, other, to
     assert grouped.intervals["kl_divergence"] == pytest.approx((low, high), 1e-4)
     with pytest.raises(ValueError, match="3 labels for 40 inputs"):
         compare(base, other, tokens, groups=[1, 2, 3])
+
+
+def test_a_figure_that_rounds_up_to_ten_has_no_stray_point():
+    base, other = (torch.nn.Linear(2, 2, bias=False) for _ in range(2))
+    other.weight.data = 1.0997 * base.weight.data
+    result = compare_models(base, other, torch.randn(50, 2), outputs="values")
+    assert "moved by 10% [10%, 10%]" in repr(result)
