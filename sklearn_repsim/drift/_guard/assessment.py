@@ -225,7 +225,7 @@ class GuardTest(BatchTest, tag="GuardAssessment"):
             [positions[name] for name in dict.fromkeys(names)],
             [[positions[name] for name in pair] for pair in found.drifted_pairs],
             [j for j in clocks if j not in self.imputer.table.levels],
-            self.ignored_clocks if clocks else (),
+            [j for j in clocks if j in self.ignored_clocks],
             is_unlocated=bool(found.drift and not (names or found.pairs)),
         )
         table, rng = table_of(batch.detector_rows), np.random.default_rng(self.seed)

@@ -169,7 +169,8 @@ class Readings:
 
         pairs = list(map(among_read, change.pairs))
         clocks = among_read(change.clocks), among_read(change.ignored)
-        own = Change(among_read(change.columns), pairs, *clocks)
+        columns = [j for j in change.columns if j not in change.ignored]
+        own = Change(among_read(columns), pairs, *clocks)
         least, most, is_certain = find_damage(*arguments, own)
         # The columns that are not read may be broken as far as those that are.
         doubt = np.mean([most[k].mean() for k in own.columns] or [1.0])
