@@ -47,6 +47,10 @@ class Column(NamedTuple):
         """The numbers themselves, also where they are held as categories."""
         return self.values if self.levels is None else self.looked_up(self.levels)
 
+    def known_codes(self) -> Array:
+        """The position in `levels` of each value that is not missing."""
+        return self.values[~np.isnan(self.values)].astype(np.intp)
+
     def looked_up(self, replacements: Array) -> Array:
         """Each code replaced by its entry of `replacements`."""
         codes = np.nan_to_num(self.values, nan=len(replacements)).astype(np.intp)

@@ -24,8 +24,7 @@ def count_texts(sample: Column) -> Counter[str]:
     """The rows of each text."""
     if sample.levels is None:
         return Counter()
-    codes = sample.values[~np.isnan(sample.values)].astype(np.intp)
-    return Counter(sample.levels[codes].tolist())
+    return Counter(sample.levels[sample.known_codes()].tolist())
 
 
 def choose_tokens(texts: Counter[str], min_frequency: int) -> tuple[str, ...]:

@@ -28,8 +28,7 @@ def single_share(table: Table, j: int) -> float:
     """
     if table.kinds[j] != TEXT or j not in table.levels:
         return 0.0
-    codes = table.values[:, j]
-    sizes = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    sizes = np.bincount(table.column(j).known_codes())
     singles = np.count_nonzero(sizes == 1)
     if singles < max(_LEAST_SINGLE_ROWS, _LEAST_SINGLE_SHARE * sizes.sum()):
         return 0.0

@@ -32,7 +32,7 @@ class Identifier(Stored):
         """From one in `step` rows of a reference. None unless the column is one."""
         if table.kinds[j] != TEXT or j not in table.levels:
             return None
-        codes = _known_codes(sample_of(table), j)
+        codes = sample_of(table).column(j).known_codes()
         used, counts = np.unique(codes, return_counts=True)
         texts = table.levels[j][used].tolist()
         if not is_varied(codes) or 2 * sum(map(_may_be_one, texts)) < len(texts):
@@ -54,13 +54,13 @@ class Identifier(Stored):
 
     def times(self, pooled: Table, j: int, n_reference: int) -> Array:
         """A whole number for each level, or -1 for a new one of another form."""
-        levels, codes = pooled.levels[j], _known_codes(pooled, j)
+        levels, codes = pooled.levels[j], pooled.column(j).known_codes()
         times = _natural_ranks(levels)
         if not self.is_sorted:
             used, firsts = np.unique(codes, return_index=True)
             times[used] = firsts
         is_new = np.ones(len(levels), dtype=bool)
-        is_new[_known_codes(pooled.take(slice(n_reference)), j)] = False
+        is_new[pooled.take(slice(n_reference)).column(j).known_codes()] = False
         is_new[is_new] = [not self.fits(text) for text in levels[is_new].tolist()]
         return np.where(is_new, -1, times)
 
@@ -80,11 +80,6 @@ def with_stand_in(table: Table, j: int, rows: Array) -> Table:
 def _may_be_one(text: str) -> bool:
     """Whether it has a digit, and no more words than a date and a time."""
     return text.count(" ") <= 1 and not set(text).isdisjoint(digits)
-
-
-def _known_codes(table: Table, j: int) -> Array:
-    codes = table.values[:, j]
-    return codes[~np.isnan(codes)].astype(np.intp)
 
 
 def _natural_ranks(levels: Array) -> Array:

@@ -45,7 +45,7 @@ class Vocabulary(Stored):
     def of(cls, column: Column, key: int) -> Self:
         """That of a column of text."""
         texts = _texts(column)
-        rows = column.values[~np.isnan(column.values)].astype(np.intp)
+        rows = column.known_codes()
         counts = (
             Counter(token for i in rows for token in set(split(texts[i])))
             for split in _SPLITTERS
