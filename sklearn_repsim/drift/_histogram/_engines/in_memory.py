@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -51,7 +50,7 @@ class ArrayQueries:
         return not np.isnan(self.column.values).all()
 
     def by_step(self, within: tuple[float, float] | None, by_period: bool) -> Tally:
-        periods, values, weights = self._numbers
+        periods, values, weights = self._known(self.column.decoded())
         if within is None:
             logs = np.log(np.maximum(abs(values), SMALLEST_MAGNITUDE))
             steps = np.floor(np.minimum(logs, LOG_OF_INFINITY) * STEPS_PER_LOG_UNIT)
@@ -64,7 +63,7 @@ class ArrayQueries:
         return grouped(periods * by_period, steps, weights, values, values)
 
     def by_bin(self, edges: Array) -> Tally:
-        periods, values, weights = self._numbers
+        periods, values, weights = self._known(self.column.decoded())
         bins = edges.searchsorted(values, "right")
         return grouped(periods, bins, weights, values, values)
 
@@ -107,10 +106,6 @@ class ArrayQueries:
         weights = np.ones(len(values), int) if self.weights is None else self.weights
         values = values[is_known].astype(np.float64, copy=False)
         return self.periods[is_known], values, weights[is_known]
-
-    @cached_property
-    def _numbers(self) -> tuple[Array, Array, Array]:
-        return self._known(self.column.decoded())
 
 
 def grouped(
