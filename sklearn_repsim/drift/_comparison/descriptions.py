@@ -29,14 +29,13 @@ def describe_column(
     wording = Wording.of(column, show_values)
     words = (_Numbers if column.levels is None else _Categories)(column, wording)
     kinds = words.kinds(evidence)
-    details = [
-        f"missing {change_of_share(*column.missing)}"
-        if kind == MISSING
-        else words.of(kind)
-        for kind in kinds
-    ]
-    clauses = dict.fromkeys(filter(None, "; ".join(details).split("; ")))
-    return kinds, "; ".join(clauses) if show_values else ""
+    clauses = []
+    for kind in kinds:
+        if kind == MISSING:
+            clauses.append(f"missing {change_of_share(*column.missing)}")
+        else:
+            clauses += words.clauses(kind)
+    return kinds, "; ".join(dict.fromkeys(clauses)) if show_values else ""
 
 
 def _plainest_kinds(evidence: dict[str, float]) -> tuple[str, ...]:
@@ -82,7 +81,10 @@ class _Numbers:
             return _plainest_kinds({one: evidence.get(one, -np.inf) for one in bulk})
         return kinds
 
-    def of(self, kind: str) -> str:
+    def clauses(self, kind: str) -> list[str]:
+        return [self._clause(kind)]
+
+    def _clause(self, kind: str) -> str:
         if not self.counts.any(axis=1).all():
             return "no values in one sample"
         if len(self.gains) <= 2:
@@ -208,10 +210,10 @@ class _Categories:
             return _plainest_kinds({NEW: of_levels, MISSING: evidence[MISSING]})
         return _plainest_kinds(evidence)
 
-    def of(self, kind: str) -> str:
+    def clauses(self, kind: str) -> list[str]:
         if kind not in (NEW, SHARES):
             assert self.column.text is not None
-            return self._of_content(self.column.text, kind)
+            return [self._of_content(self.column.text, kind)]
         details, k = [], self.most_moved
         has_vanished = _has_more_than_chance_unshared(self.before, self.after, least=3)
         vanished = _unshared_share(self.before, self.after)
@@ -225,7 +227,7 @@ class _Categories:
         if has_vanished:
             names = self._unshared(self.before, self.after)
             details.append(f"no row is {names}, which had {percent(vanished)}")
-        return "; ".join(details)
+        return details
 
     def _name(self, k: int) -> str:
         if (level := self.column.level(k)) is None:
