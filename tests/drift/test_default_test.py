@@ -140,14 +140,12 @@ def test_the_least_pvalue_is_one_over_the_permutations_and_one(rng):
 @pytest.mark.parametrize(("n_rows", "count"), [(6, 6000), (34, 2048)])
 def test_relabellings_are_uniform_over_subsets(n_rows, count, rng):
     # Two of 34 rows are few enough to be kept as lists.
-    marks = np.hstack(
-        [
-            Relabellings(np.arange(n_rows) < 2, count, rng).sums(
-                np.eye(n_rows, dtype=np.uint8).__getitem__
-            )[:, 1:]
-            for _ in range(3)
-        ]
-    )
+    is_batch, identity = np.arange(n_rows) < 2, np.eye(n_rows, dtype=np.uint8)
+    draws = [
+        Relabellings(is_batch, count, rng).sums(identity.__getitem__) for _ in range(3)
+    ]
+    assert all((one[:, 0] == is_batch).all() for one in draws)
+    marks = np.hstack([one[:, 1:] for one in draws])
     subsets, counts = np.unique(marks.T, axis=0, return_counts=True)
     found = {tuple(np.flatnonzero(subset)) for subset in subsets}
     assert found == set(combinations(range(n_rows), 2))

@@ -213,7 +213,10 @@ def test_an_identifier_may_move_on_but_not_break(identifiers, spread, name, rng)
     watcher, batch = Watcher(name, rows[:900]), rows[1050:]
     assert watcher.detector.calibration_ == ("time order" if spread else None)
     assert watcher.blame(batch) == watcher.blame(rows[300:450]) == []
-    assert watcher.blame(batch.assign(u=batch["u"] + 4))[0] == "u"
+    blamed = watcher.blame(batch.assign(u=batch["u"] + 4))
+    assert blamed[0] == "u"
+    if name != "SequentialDriftDetector":
+        assert (blamed, watcher.detector.test(batch).clocks) == (["u"], ("id",))
     ids, is_hit = batch["id"], batch.index % 2 > 0
     for broken in None, "n/a", ids.iloc[0], ids.str.swapcase(), ids.str[-3:]:
         assert watcher.blame(batch.assign(id=ids.mask(is_hit, broken)))[:1] == ["id"]
