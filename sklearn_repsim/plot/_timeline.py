@@ -27,9 +27,8 @@ class Timeline:
     x: Array
     max_columns: int
     score_name: str
-    suffix: str = (
-        ""  # of the columns of the score that is shown, unless it is the first
-    )
+    # Of the columns of the score that is shown, unless it is the first.
+    suffix: str = ""
 
     @classmethod
     def read(cls, history: Any, max_columns: int, score_name: str) -> Self:

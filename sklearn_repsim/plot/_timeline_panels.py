@@ -98,11 +98,8 @@ def _draw_score(ax: Any, timeline: Timeline) -> Legend:
         ("harmful", orange | {"marker": "v"}),
         ("unclear", hollow | {"marker": "D"}),
     ):
-        is_chosen, deciding = (
-            (verdicts == label) & (score >= floor),
-            timeline.deciding_scores,
-        )
-        is_by_other = ~np.isin(deciding, ["", timeline.score_name])
+        is_chosen = (verdicts == label) & (score >= floor)
+        is_by_other = ~np.isin(timeline.deciding_scores, ["", timeline.score_name])
         legend |= _mark(ax, label, x, score, is_chosen & ~is_by_other, **style)
         label, style = f"{label} by another score", style | {"alpha": 0.45}
         legend |= _mark(ax, label, x, score, is_chosen & is_by_other, **style)

@@ -35,10 +35,8 @@ def serve(
         with scrubbing_errors(X, show_values):
             sample = test.align(X)
             rows = test.detector_test.read(sample, is_stream=True)
-            result, found = (
-                None,
-                test.detector_test.test_unless_usual(rows, show_values),
-            )
+            result = None
+            found = test.detector_test.test_unless_usual(rows, show_values)
             if found is not None and has_changed(found):
                 result = test.assess(test.scored(sample, rows), found, show_values)
     except Exception as error:

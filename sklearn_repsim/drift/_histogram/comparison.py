@@ -101,7 +101,7 @@ def calibrate(
     columns = histograms.columns
     identifiers = {j: run for j, run in clocks.items() if columns[j].kind == TEXT}
     shuffled = (
-        _shuffled(one) if j in clocks.keys() - identifiers.keys() else one
+        _shuffled(one) if j in clocks and j not in identifiers else one
         for j, one in enumerate(columns)
     )
     histograms = replace(histograms, columns=tuple(shuffled))

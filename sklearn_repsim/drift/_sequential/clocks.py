@@ -96,10 +96,11 @@ class StreamIdentifier(Stored):
         for i, code in enumerate(values.tolist()):
             if (first_row + i) % _ROWS_REMEMBERED == 0:
                 counts.clear()
-            if not np.isnan(code) and self.identifier.fits(
-                text := column.levels[int(code)]
-            ):
-                counts[hashed := keyed_hash(text, self.key)] += 1
+            if np.isnan(code):
+                continue
+            if self.identifier.fits(text := column.levels[int(code)]):
+                hashed = keyed_hash(text, self.key)
+                counts[hashed] += 1
                 if counts[hashed] <= self.identifier.longest_run:
                     values[i] = len(column.levels)
         levels = np.append(column.levels.astype(object), STAND_IN)
